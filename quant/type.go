@@ -1,0 +1,185 @@
+// Package quant reads and writes ggml's tensor types: floats, and blocks of
+// small integer codes that share a scale. It knows no file and no graph.
+package quant
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Type is the storage type of a tensor. Its values are ggml's type ids.
+type Type uint32
+
+// The types that ggml defines. The ids left out were removed from it.
+const (
+	F32     Type = 0
+	F16     Type = 1
+	Q4_0    Type = 2
+	Q4_1    Type = 3
+	Q5_0    Type = 6
+	Q5_1    Type = 7
+	Q8_0    Type = 8
+	Q8_1    Type = 9
+	Q2_K    Type = 10
+	Q3_K    Type = 11
+	Q4_K    Type = 12
+	Q5_K    Type = 13
+	Q6_K    Type = 14
+	Q8_K    Type = 15
+	IQ2_XXS Type = 16
+	IQ2_XS  Type = 17
+	IQ3_XXS Type = 18
+	IQ1_S   Type = 19
+	IQ4_NL  Type = 20
+	IQ3_S   Type = 21
+	IQ2_S   Type = 22
+	IQ4_XS  Type = 23
+	I8      Type = 24
+	I16     Type = 25
+	I32     Type = 26
+	I64     Type = 27
+	F64     Type = 28
+	IQ1_M   Type = 29
+	BF16    Type = 30
+	TQ1_0   Type = 34
+	TQ2_0   Type = 35
+	MXFP4   Type = 39
+	NVFP4   Type = 40
+	Q1_0    Type = 41
+	Q2_0    Type = 42
+)
+
+type format struct {
+	name      string
+	values    int // in a block
+	bytes     int // of a block
+	group     int // values that share a scale; 0 where we have no unpacker
+	decodable bool
+}
+
+var formats = [...]format{
+	F32:     {"F32", 1, 4, 0, true},
+	F16:     {"F16", 1, 2, 0, true},
+	BF16:    {"BF16", 1, 2, 0, true},
+	Q4_0:    {"Q4_0", 32, 18, 32, true},
+	Q4_1:    {"Q4_1", 32, 20, 32, true},
+	Q5_0:    {"Q5_0", 32, 22, 32, true},
+	Q5_1:    {"Q5_1", 32, 24, 32, true},
+	Q8_0:    {"Q8_0", 32, 34, 32, true},
+	Q2_K:    {"Q2_K", 256, 84, 16, true},
+	Q3_K:    {"Q3_K", 256, 110, 16, true},
+	Q4_K:    {"Q4_K", 256, 144, 32, true},
+	Q5_K:    {"Q5_K", 256, 176, 32, true},
+	Q6_K:    {"Q6_K", 256, 210, 16, true},
+	IQ4_NL:  {"IQ4_NL", 32, 18, 32, true},
+	IQ4_XS:  {"IQ4_XS", 256, 136, 32, true},
+	Q8_1:    {name: "Q8_1", values: 32, bytes: 36},
+	Q8_K:    {name: "Q8_K", values: 256, bytes: 292},
+	IQ2_XXS: {name: "IQ2_XXS", values: 256, bytes: 66},
+	IQ2_XS:  {name: "IQ2_XS", values: 256, bytes: 74},
+	IQ3_XXS: {name: "IQ3_XXS", values: 256, bytes: 98},
+	IQ1_S:   {name: "IQ1_S", values: 256, bytes: 50},
+	IQ3_S:   {name: "IQ3_S", values: 256, bytes: 110},
+	IQ2_S:   {name: "IQ2_S", values: 256, bytes: 82},
+	IQ1_M:   {name: "IQ1_M", values: 256, bytes: 56},
+	TQ1_0:   {name: "TQ1_0", values: 256, bytes: 54},
+	TQ2_0:   {name: "TQ2_0", values: 256, bytes: 66},
+	MXFP4:   {name: "MXFP4", values: 32, bytes: 17},
+	NVFP4:   {name: "NVFP4", values: 64, bytes: 36},
+	Q1_0:    {name: "Q1_0", values: 128, bytes: 18},
+	Q2_0:    {name: "Q2_0", values: 64, bytes: 18},
+	I8:      {name: "I8", values: 1, bytes: 1},
+	I16:     {name: "I16", values: 1, bytes: 2},
+	I32:     {name: "I32", values: 1, bytes: 4},
+	I64:     {name: "I64", values: 1, bytes: 8},
+	F64:     {name: "F64", values: 1, bytes: 8},
+}
+
+// removed names the ids that ggml dropped, so that an old file gets a useful error.
+var removed = map[Type]string{
+	4: "Q4_2", 5: "Q4_3",
+	31: "Q4_0_4_4", 32: "Q4_0_4_8", 33: "Q4_0_8_8",
+	36: "IQ4_NL_4_4", 37: "IQ4_NL_4_8", 38: "IQ4_NL_8_8",
+}
+
+func (t Type) format() format {
+	if t >= Type(len(formats)) {
+		return format{}
+	}
+	return formats[t]
+}
+
+// String returns the type's name, such as "Q4_K", or "type(142)" for an unknown id.
+func (t Type) String() string {
+	if name := t.format().name; name != "" {
+		return name
+	}
+	if name, ok := removed[t]; ok {
+		return name
+	}
+	return fmt.Sprintf("type(%d)", uint32(t))
+}
+
+// BlockSize returns the number of values in a block: 1 for floats and
+// integers, and 0 for an unknown or removed id.
+func (t Type) BlockSize() int { return t.format().values }
+
+// BlockBytes returns the size of a block, or 0 for an unknown or removed id.
+func (t Type) BlockBytes() int { return t.format().bytes }
+
+// RowBytes returns the size of the given number of values, which must be whole
+// blocks. It is 0 for an unknown or removed id.
+func (t Type) RowBytes(values int) int {
+	f := t.format()
+	if f.values == 0 {
+		return 0
+	}
+	return values / f.values * f.bytes
+}
+
+// IsQuantized reports whether the type stores its values in blocks.
+func (t Type) IsQuantized() bool { return t.format().values > 1 }
+
+// CheckDecodable returns nil if [Decode] reads the type. Otherwise its error
+// names the type and those that are supported.
+func (t Type) CheckDecodable() error {
+	if t.format().decodable {
+		return nil
+	}
+	reason := "is not supported"
+	if _, ok := removed[t]; ok {
+		reason = "was removed from ggml and is not supported"
+	}
+	return fmt.Errorf("tensor type %s %s (supported: %s)", t, reason, decodableNames())
+}
+
+func decodableNames() string {
+	var names []string
+	for _, f := range formats {
+		if f.decodable {
+			names = append(names, f.name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// ParseType returns the type with the given name, in any case.
+func ParseType(name string) (Type, error) {
+	for id, f := range formats {
+		if f.name != "" && strings.EqualFold(f.name, name) {
+			return Type(id), nil
+		}
+	}
+	return 0, fmt.Errorf("unknown tensor type %q (supported: %s)", name, decodableNames())
+}
+
+// checkSizes makes sure that a run of values and a run of bytes are the same whole blocks.
+func (t Type) checkSizes(values, bytes int) error {
+	if values%t.BlockSize() != 0 {
+		return fmt.Errorf("%d values are not whole %s blocks of %d", values, t, t.BlockSize())
+	}
+	if want := t.RowBytes(values); bytes != want {
+		return fmt.Errorf("%d %s values take %d bytes, not %d", values, t, want, bytes)
+	}
+	return nil
+}
