@@ -3,6 +3,7 @@ package gguf
 import (
 	"math"
 
+	"github.com/godwit/godwit/internal/shape"
 	"github.com/godwit/godwit/quant"
 )
 
@@ -16,7 +17,6 @@ const (
 	maxNameBytes  = 1<<16 - 1
 	maxValueBytes = 1 << 30
 	maxDimensions = 4
-	maxValues     = math.MaxInt / 32 // in a tensor; leaves room to add sizes and offsets
 	maxOffset     = math.MaxInt / 2
 )
 
@@ -36,14 +36,11 @@ func (t *Tensor) size() (int, error) {
 	if len(t.Shape) > maxDimensions {
 		return 0, invalidf("tensor %q has %d dimensions; the limit is %d", t.Name, len(t.Shape), maxDimensions)
 	}
-	values, row := 1, 1
-	bound := 1 // like values, but a zero can't hide a huge dimension
-	for _, n := range t.Shape {
-		if n < 0 || n > maxValues/bound {
-			return 0, invalidf("tensor %q has the impossible shape %v", t.Name, t.Shape)
-		}
-		values, row, bound = values*n, n, bound*max(n, 1)
+	values, ok := shape.Values(t.Shape)
+	if !ok {
+		return 0, invalidf("tensor %q has the impossible shape %v", t.Name, t.Shape)
 	}
+	row := shape.RowSize(t.Shape)
 	if block := t.Type.BlockSize(); block != 0 && row%block != 0 {
 		return 0, invalidf("tensor %q has rows of %d values, which are not whole %s blocks of %d", t.Name, row, t.Type, block)
 	}

@@ -143,7 +143,7 @@ func (p *parser) tensor() extent {
 	}
 	t.Shape = make([]int, dimensions)
 	for i := range slices.Backward(t.Shape) {
-		t.Shape[i] = p.count("values along a tensor's dimension", maxValues)
+		t.Shape[i] = p.count("values along a tensor's dimension", math.MaxInt)
 	}
 	t.Type = quant.Type(p.uint32())
 	offset := p.count("bytes before a tensor", maxOffset)

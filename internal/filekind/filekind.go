@@ -10,6 +10,9 @@ import (
 // HeadSize is the number of leading bytes that Describe looks at.
 const HeadSize = 512
 
+// JSON is what Describe calls a JSON object.
+const JSON = "JSON text"
+
 const oldGGML = "an old ggml container (GGML, GGMF, GGJT or GGLA), from before GGUF"
 
 var magics = []struct{ prefix, kind string }{
@@ -45,7 +48,7 @@ func Describe(head []byte) string {
 	case bytes.HasPrefix(text, []byte("<")):
 		return "a web page (download the file itself, not the page that shows it)"
 	case bytes.HasPrefix(text, []byte("{")):
-		return "JSON text"
+		return JSON
 	}
 	return ""
 }

@@ -1,0 +1,111 @@
+package source
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/godwit/godwit/internal/shape"
+	"github.com/godwit/godwit/quant"
+)
+
+// A Tensor is an array that is read on demand, by any number of goroutines.
+type Tensor struct {
+	Name  string
+	Type  quant.Type
+	Shape []int // in NumPy's order
+	// Origin is the name in the file, which Name may have replaced.
+	Origin string
+	// KeepF32 marks a matrix that stays in F32 in a file of any type.
+	KeepF32 bool
+	// Unreadable, if not nil, says why the tensor can't be read. Type then means nothing.
+	Unreadable error
+
+	// read fills dst with whole rows, from a byte offset in the tensor.
+	read func(dst []byte, offset int64) error
+}
+
+// Vector returns an F32 tensor that holds the given values.
+func Vector(name string, values []float32) *Tensor {
+	var data []byte
+	for _, x := range values {
+		data = binary.LittleEndian.AppendUint32(data, math.Float32bits(x))
+	}
+	read := func(dst []byte, offset int64) error {
+		copy(dst, data[offset:])
+		return nil
+	}
+	return &Tensor{Name: name, Origin: name, Type: quant.F32, Shape: []int{len(values)}, read: read}
+}
+
+// RowSize returns the number of values in a row: the last dimension.
+func (t *Tensor) RowSize() int { return shape.RowSize(t.Shape) }
+
+// Rows returns the product of the other dimensions.
+func (t *Tensor) Rows() int {
+	rows, _ := shape.Values(t.Shape[:max(len(t.Shape)-1, 0)]) // checked when the file was opened
+	return rows
+}
+
+// ReadRows fills dst with whole rows, still in t.Type, starting at row first.
+func (t *Tensor) ReadRows(dst []byte, first int) error {
+	if t.Unreadable != nil || len(dst) == 0 {
+		return t.Unreadable
+	}
+	rowBytes := t.Type.RowBytes(t.RowSize())
+	if rowBytes == 0 || len(dst)%rowBytes != 0 || first < 0 || len(dst)/rowBytes > t.Rows()-first {
+		return fmt.Errorf("%d bytes from row %d are not whole rows of tensor %s %v", len(dst), first, t.Name, t.Shape)
+	}
+	return t.read(dst, int64(first)*int64(rowBytes))
+}
+
+// Transposed returns a view of a float matrix, straight from a file, with its dimensions swapped.
+func (t *Tensor) Transposed() *Tensor {
+	rows, columns, size := t.Shape[0], t.Shape[1], t.Type.BlockBytes()
+	view := *t
+	view.Shape = []int{columns, rows}
+	view.read = func(dst []byte, offset int64) error {
+		stride := rows * size
+		first := offset / int64(stride)
+		strip := make([]byte, len(dst)/rows) // the wanted columns of one saved row
+		for row := range rows {
+			if err := t.read(strip, (int64(row)*int64(columns)+first)*int64(size)); err != nil {
+				return err
+			}
+			scatter(dst[row*size:], strip, size, stride)
+		}
+		return nil
+	}
+	return &view
+}
+
+// scatter copies values of 2 or 4 bytes to every stride-th byte of dst.
+func scatter(dst, src []byte, size, stride int) {
+	for from, to := 0, 0; from < len(src); from, to = from+size, to+stride {
+		if size == 2 {
+			*(*[2]byte)(dst[to:]) = [2]byte(src[from:])
+		} else {
+			*(*[4]byte)(dst[to:]) = [4]byte(src[from:])
+		}
+	}
+}
+
+// InterleavedHalves returns a view of a float tensor, straight from a file, whose first
+// dimension is cut into heads of even size. A head's two halves are interleaved:
+// 0 1 2 3 4 5 becomes 0 3 1 4 2 5.
+func (t *Tensor) InterleavedHalves(heads int) *Tensor {
+	headSize := t.Shape[0] / heads
+	step := t.Type.RowBytes(t.Rows() * t.RowSize() / t.Shape[0]) // one index of the first dimension
+	view := *t
+	view.read = func(dst []byte, offset int64) error {
+		for index := int(offset / int64(step)); len(dst) > 0; index, dst = index+1, dst[step:] {
+			within := index % headSize
+			from := index - within + within%2*headSize/2 + within/2
+			if err := t.read(dst[:step], int64(from)*int64(step)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return &view
+}

@@ -1,0 +1,7 @@
+// Package all registers every model family.
+package all
+
+import (
+	_ "github.com/godwit/godwit/models/gpt2"
+	_ "github.com/godwit/godwit/models/llama"
+)
