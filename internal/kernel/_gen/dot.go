@@ -1,0 +1,130 @@
+package main
+
+// A step adds one group's products to the sums of a few tokens.
+type step func(records, outputs []address)
+
+// floatStep sums the group's 8 products apart, so that no long chain runs through memory.
+func (m *matmul) floatStep(groups []group) step {
+	return func(records, outputs []address) {
+		partial := m.interleave(groups, records, func(sum *value, weights, input value) {
+			if sum.place == nowhere {
+				*sum = m.do(opMul, weights, input)
+			} else {
+				m.update(opMulAdd, *sum, weights, input)
+			}
+		}, func(address) value { return value{} })
+		for t, output := range outputs {
+			for r := range groups {
+				sum := output.plus(r * m.vectorBytes)
+				m.store(opStore, sum, m.do(opAdd, partial[t][r], memory(sum)))
+			}
+		}
+	}
+}
+
+// interleave runs multiply over every token, row vector and word of a group, in the order that
+// keeps the most independent sums in flight. It returns them by [token][row vector].
+func (m *matmul) interleave(groups []group, records []address, multiply func(sum *value, weights, input value), start func(record address) value) [][]value {
+	sums := make([][]value, len(records))
+	inputs := make([]func(int) value, len(records))
+	for t, record := range records {
+		sums[t] = each(len(groups), func(int) value { return start(record) })
+		inputs[t] = m.wordsAt(record, len(groups))
+	}
+	for i := range groups[0].codes {
+		for t := range records {
+			input := inputs[t](i)
+			for r, g := range groups {
+				multiply(&sums[t][r], g.codes[i], input)
+			}
+		}
+	}
+	return sums
+}
+
+// bias is what the kernel's codes exceed the weights by.
+func (m *machine) bias(f *format) int {
+	if f.codeBits == 8 {
+		return m.signedBias()
+	}
+	return f.bias
+}
+
+// integerStep sums each group exactly, then adds it to the float sum:
+//
+//	sum = exact*(weightScale*inputScale) + sum
+//	sum = weightOffset*inputTotal + sum
+func (m *matmul) integerStep(groups []group) step {
+	f := m.format
+	scaleAt, totalAt := f.groupValues, f.groupValues+4
+	start := func(record address) value {
+		if m.bias(f) == 0 {
+			return bits(0)
+		}
+		return word(record.plus(totalAt))
+	}
+	exactSums := func(records []address) [][]value {
+		return m.interleave(groups, records, func(sum *value, weights, input value) { m.update(opDot, *sum, weights, input) },
+			func(record address) value { return m.copyOf(start(record)) })
+	}
+	if m.dot == pairDot && f.codeBits > 0 {
+		exactSums = m.pairSums(groups[0], start)
+	}
+	return func(records, outputs []address) {
+		for t, exact := range exactSums(records) {
+			inputScale := m.held(word(records[t].plus(scaleAt)))
+			for r, g := range groups {
+				exact[r] = m.do(opToFloat, exact[r])
+				m.update(opHorner, exact[r], m.do(opMul, g.scale, inputScale), memory(outputs[t].plus(r*m.vectorBytes)))
+			}
+			if f.hasOffset {
+				total := m.held(word(records[t].plus(totalAt)))
+				for r, g := range groups {
+					m.update(opMulAdd, exact[r], g.offset, total)
+				}
+			}
+			for r := range groups {
+				m.store(opStore, outputs[t].plus(r*m.vectorBytes), exact[r])
+			}
+		}
+	}
+}
+
+// pairSums is the dot product without VNNI. VPMADDUBSW saturates at int16, so narrow codes
+// are summed there only as far as is safe, and int8 codes move their signs to the input.
+func (m *matmul) pairSums(g group, start func(address) value) func([]address) [][]value {
+	codes, largest := g.codes, 1<<m.format.codeBits-1
+	var signs []value
+	if m.format.codeBits == 8 {
+		largest = 128
+		signs = each(len(codes), func(i int) value { return m.spill(m.scratch, codes[i]) })
+		codes = each(len(codes), func(i int) value { return m.do(opAbsBytes, g.codes[i]) })
+	}
+	safe := 32767 / (2 * 127 * largest)
+	return func(records []address) (sums [][]value) {
+		for _, record := range records {
+			sum := start(record)
+			for first := 0; first < len(codes); first += safe {
+				var shorts value
+				for i := first; i < min(first+safe, len(codes)); i++ {
+					input := word(record.plus(4 * i))
+					if signs != nil {
+						input = m.do(opSignBytes, input, signs[i])
+					}
+					if pairs := m.do(opMulPairs, codes[i], input); i == first {
+						shorts = pairs
+					} else {
+						shorts = m.do(opAddShorts, shorts, pairs)
+					}
+				}
+				if wide := m.do(opWidenPairs, shorts, bits(0x00010001)); sum == bits(0) {
+					sum = wide
+				} else {
+					sum = m.do(opAddInt, wide, sum)
+				}
+			}
+			sums = append(sums, []value{sum})
+		}
+		return sums
+	}
+}

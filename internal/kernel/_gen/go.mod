@@ -1,0 +1,3 @@
+module github.com/godwit/godwit/internal/kernel/_gen
+
+go 1.26.0

@@ -1,0 +1,47 @@
+// Package asm holds the generated assembly. Its functions check no bounds, and those that take
+// a count handle whole vectors only: call them through package kernel.
+package asm
+
+// A Table is one instruction set's kernels. The generator documents each.
+type Table struct {
+	Lanes       int // floats in a vector
+	TileRows    int // weight rows in a matmul tile
+	WideColumns int // columns of a wide product; a narrow one has Lanes
+
+	Matmuls  []Matmul
+	Mappings []Mapping
+
+	Affine     func(dst, src *float32, count int, shift, scale float32)
+	Blend      func(dst, src *float32, count int, keep, take float32)
+	Rotate     func(dst, src, cos, sin *float32, count int)
+	ToHalves   func(dst *uint16, src *float32, count int)
+	Sum        func(src *float32, count int) float32
+	Max        func(src *float32, count int) float32
+	SumSquares func(src *float32, count int, shift float32) float32
+	Exp        func(dst, src *float32, count int, shift float32) float32
+	SumExp     func(src *float32, count int, shift float32) float32
+	SkipBelow  func(src *float32, count int, limit float32) int
+
+	WideProducts, NarrowProducts [ProductRows]Product // by rows - 1
+}
+
+// A Matmul is the kernels for one weight format.
+type Matmul struct {
+	Format   string
+	Bias     int // of the codes that Tile multiplies; the input cancels it
+	Quantize func(dst *byte, stride int, src *float32, blocks int, factor float32)
+	Tile     func(sums *float32, weights *byte, rowBytes, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)
+}
+
+// A Mapping is an elementwise function over rows. Its strides count floats.
+type Mapping func(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows, columns int)
+
+// A Product is a tile of c = start + a·b. Its strides count bytes.
+type Product func(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride, depth, ahead int)
+
+const (
+	// ProductRows is the most rows in a Product.
+	ProductRows = 6
+	// ScratchBytes is the scratch memory that a matmul tile needs.
+	ScratchBytes = 16 << 10
+)
