@@ -1,0 +1,116 @@
+// Package chat turns a conversation into a prompt with the model's own template, and cuts a reply at a stop string.
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ardanlabs/jinja"
+
+	"github.com/godwit/godwit/internal/chat/sandbox"
+	"github.com/godwit/godwit/tokenizer"
+)
+
+// roles is a closed list because templates build control tokens from a role: '<|' + role + '|>'.
+var roles = []string{"system", "developer", "user", "assistant", "tool"}
+
+// A Message is one turn. Its Content is untrusted.
+type Message struct {
+	Role    string // system, developer, user, assistant or tool
+	Content string
+}
+
+// Options change a rendering. The zero value asks for the assistant's next turn.
+type Options struct {
+	NoGenerationPrompt bool      // end after the last message
+	Now                time.Time // the date that a template may print; the present if zero
+}
+
+// A Template is safe for concurrent use.
+type Template struct {
+	jinja    *sandbox.Template
+	controls *controls
+	tokens   map[string]string // bos_token and eos_token, where the model has them
+}
+
+// Compile parses the value of tokenizer.chat_template.
+func Compile(source string, tok *tokenizer.Tokenizer) (*Template, error) {
+	compiled, err := sandbox.Compile(source)
+	if err != nil {
+		return nil, fmt.Errorf("chat template: %w", err)
+	}
+	t := &Template{jinja: compiled, controls: newControls(tok.ControlTokens()), tokens: map[string]string{}}
+	for name, id := range map[string]int32{"bos_token": tok.BOS(), "eos_token": tok.EOS()} {
+		if id != tokenizer.None {
+			t.tokens[name] = tok.Text(id)
+		}
+	}
+	return t, nil
+}
+
+// Render returns the prompt. Joined, its spans are what Transformers renders.
+// The trusted ones are the control tokens that the template itself wrote.
+func (t *Template) Render(ctx context.Context, messages []Message, options Options) ([]tokenizer.Span, error) {
+	if len(messages) == 0 {
+		return nil, errors.New("chat: there are no messages")
+	}
+	for i, message := range messages {
+		if !slices.Contains(roles, message.Role) {
+			return nil, fmt.Errorf("chat: message %d has the role %q; the roles are %s", i+1, message.Role, strings.Join(roles, ", "))
+		}
+	}
+	if options.Now.IsZero() {
+		options.Now = time.Now()
+	}
+	spans, err := t.render(ctx, messages, options)
+	if err != nil {
+		return nil, fmt.Errorf("chat template: %w", err)
+	}
+	return spans, nil
+}
+
+// render runs the template twice: as it is, for the text, and with marks, to see who wrote what.
+func (t *Template) render(ctx context.Context, messages []Message, options Options) ([]tokenizer.Span, error) {
+	text, err := t.jinja.Render(ctx, t.input(messages, options, func(s string) string { return s }))
+	if err != nil {
+		return nil, err
+	}
+	marks, err := t.controls.newMarks(messages)
+	if err != nil {
+		return nil, err
+	}
+	input := t.input(messages, options, marks.mark)
+	input.Mark, input.Unmark = marks.mark, marks.unmark
+	marked, err := t.jinja.Render(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	written, err := marks.compare(text, marked)
+	if err != nil {
+		return nil, err
+	}
+	return t.controls.spans(ctx, text, written)
+}
+
+func (t *Template) input(messages []Message, options Options, mark func(string) string) sandbox.Input {
+	list := make([]jinja.Value, len(messages))
+	for i, message := range messages {
+		list[i] = jinja.NewDict()
+		list[i].AsDict().Set("role", jinja.NewString(message.Role))
+		list[i].AsDict().Set("content", jinja.NewString(message.Content))
+	}
+	variables := map[string]jinja.Value{
+		"messages":              jinja.NewList(list),
+		"add_generation_prompt": jinja.NewBool(!options.NoGenerationPrompt),
+		"tools":                 jinja.None(),
+		"documents":             jinja.None(),
+	}
+	for name, text := range t.tokens {
+		variables[name] = jinja.NewString(mark(text))
+	}
+	return sandbox.Input{Variables: variables, Now: options.Now}
+}
