@@ -21,6 +21,7 @@ type addedTokenEntry struct {
 	Content    string `json:"content"`
 	Special    bool   `json:"special"`
 	SingleWord bool   `json:"single_word"`
+	Normalized bool   `json:"normalized"`
 	StripLeft  bool   `json:"lstrip"`
 	StripRight bool   `json:"rstrip"`
 }

@@ -90,6 +90,11 @@ func (c *checkpoint) convertSentencePiece(normalizers, splitters []*step) error 
 		switch {
 		case s.Type == "Prepend" && s.Prepend == spaceMark && !addSpace:
 			addSpace = true
+			for _, token := range c.file.AddedTokens { // such a token would be matched only after a space
+				if token.Normalized && !token.Special && !looksLikeControl(token.Content) {
+					return fmt.Errorf("added token %q: normalized is not supported with the normalizer Prepend", token.Content)
+				}
+			}
 		case s.Type == "Replace" && s.Pattern.String == " " && s.Content == spaceMark:
 			marksSpaces = true
 		default:

@@ -84,7 +84,7 @@ func (t *Tokenizer) EOS() int32 { return t.vocab.eos }
 func (t *Tokenizer) AddsBOS() bool { return t.vocab.addBOS }
 
 // IsEnd reports whether the token ends a text or a turn.
-func (t *Tokenizer) IsEnd(id int32) bool { return slices.Contains(t.vocab.ends, id) }
+func (t *Tokenizer) IsEnd(id int32) bool { return t.vocab.isEnd(id) }
 
 // Suppressed returns, in ascending order, the ids that must never be sampled:
 // padding, unused tokens and those that the model lists.

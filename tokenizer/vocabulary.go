@@ -70,6 +70,11 @@ func loadVocabulary(meta *gguf.Metadata, assumed defaults) (*vocabulary, error) 
 
 func (v *vocabulary) has(id int32) bool { return id >= 0 && int(id) < len(v.tokens) }
 
+func (v *vocabulary) isEnd(id int32) bool {
+	_, found := slices.BinarySearch(v.ends, id)
+	return found
+}
+
 func (v *vocabulary) loadKinds(meta *gguf.Metadata) error {
 	v.kinds = slices.Repeat([]kind{kindNormal}, len(v.tokens))
 	types, err := optional(meta.Ints, keyKinds, nil)
@@ -128,7 +133,7 @@ func (v *vocabulary) loadRoles(meta *gguf.Metadata, assumed defaults) error {
 		}
 	}
 	for id, kind := range v.kinds {
-		if kind == kindUnused && !slices.Contains(v.ends, int32(id)) {
+		if kind == kindUnused && !v.isEnd(int32(id)) {
 			v.suppressed = append(v.suppressed, int32(id))
 		}
 	}

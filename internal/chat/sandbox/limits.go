@@ -14,7 +14,7 @@ import (
 var ErrLimit = errors.New("the template is over a limit")
 
 const (
-	maxSourceBytes = 1 << 20
+	maxSourceBytes = 256 << 10 // 15 times the longest in use
 	maxTagTokens   = 2048
 	maxDepth       = 64 // of blocks, of brackets, of macro calls and of values, each
 	maxRange       = 100_000
