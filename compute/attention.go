@@ -1,0 +1,98 @@
+package compute
+
+import (
+	"slices"
+
+	"github.com/godwit/godwit/quant"
+)
+
+// The ops on a paged cache. Their operands are the cache, Paging's three tensors, and then their own.
+const (
+	OpStoreKV      Op = "store_kv"  // keys, values; it writes the cache in place
+	OpAttention    Op = "attention" // queries; with Factor
+	OpCachedKeys   Op = "cached_keys"
+	OpCachedValues Op = "cached_values"
+	// OpCausalMask has the positions as its one operand.
+	OpCausalMask Op = "causal_mask"
+)
+
+// PageTokens is how many positions a page of a cache holds.
+const PageTokens = 64
+
+// KVShape is the shape of one token's keys, and of its values.
+type KVShape struct{ Heads, HeadDim int }
+
+// paddedDim gives backends whole vectors to work on.
+func (s KVShape) paddedDim() int { return (s.HeadDim + 15) &^ 15 }
+
+// PageBytes returns the size of a page. The order of its contents is the backend's own.
+func (s KVShape) PageBytes() int { return quant.F16.RowBytes(2 * s.Heads * PageTokens * s.paddedDim()) }
+
+// A Cache is keys and values in pages of F16, which sequences can share.
+type Cache struct {
+	shape KVShape
+	pages *Tensor // [pages, 2, heads, PageTokens*paddedDim]
+}
+
+// Cache returns a cache that lies in a buffer, page after page.
+func (g *Graph) Cache(name string, buffer Buffer, pages Dim, shape KVShape) Cache {
+	return Cache{shape, g.Variable(name, buffer, quant.F16, pages, 2, Dim(shape.Heads), Dim(PageTokens*shape.paddedDim()))}
+}
+
+// Paging says where each token's sequence lies in a cache: its position p is in the page
+// Pages[Tables[token] + p/PageTokens]. All three are I32. An entry out of range fails the run.
+type Paging struct {
+	Positions *Tensor // [tokens]
+	Tables    *Tensor // [tokens]: where the token's page table starts in Pages
+	Pages     *Tensor // the page tables, one after another
+}
+
+// Rows returns the paging of some of the tokens.
+func (p Paging) Rows(indices *Tensor) Paging {
+	return Paging{p.Positions.Rows(indices), p.Tables.Rows(indices), p.Pages}
+}
+
+func (p Paging) operands(own ...*Tensor) []*Tensor {
+	all := append([]*Tensor{p.Positions, p.Tables, p.Pages}, own...)
+	for i := range all {
+		all[i] = all[i].denseRows()
+	}
+	return all
+}
+
+func (p Paging) check(n *Tensor) *Tensor {
+	return n.require(p.Positions.isIndices() && p.Tables.isIndices() && p.Pages.isIndices() && p.Positions.dim(0) == p.Tables.dim(0),
+		"paging takes I32 positions and tables for each token, and one row of pages")
+}
+
+func (c Cache) read(op Op, shape Shape, p Paging, own ...*Tensor) *Tensor {
+	return p.check(c.pages.Graph.node(op, quant.F32, shape, append([]*Tensor{c.pages}, p.operands(own...)...)...))
+}
+
+// Store writes keys and values, each [tokens, heads, headDim], at the tokens' positions.
+// It returns the cache that has them.
+func (c Cache) Store(p Paging, keys, values *Tensor) Cache {
+	want := Shape{p.Positions.dim(0), Dim(c.shape.Heads), Dim(c.shape.HeadDim)}
+	c.pages = p.check(c.pages.alias(OpStoreKV, p.operands(keys, values)...)).
+		require(keys.Type == quant.F32 && values.Type == quant.F32, "it takes F32").
+		require(slices.Equal(keys.Shape, want) && slices.Equal(values.Shape, want), "keys and values must be "+keys.Graph.format(want))
+	return c
+}
+
+// Attend returns softmax(scale * q·kᵀ)·v for queries [tokens, heads, headDim]. A token sees its own
+// sequence up to its own position, which is below longest. Consecutive query heads share a cached head.
+func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Tensor {
+	tokens, heads, headDim := p.Positions.dim(0), queries.dim(1), Dim(c.shape.HeadDim)
+	n := c.read(OpAttention, queries.Shape, p, queries)
+	n.Factor = scale
+	n.compose = func() *Tensor {
+		shape := Shape{tokens, Dim(c.shape.Heads), Dim(longest), headDim} // zero after a token's position
+		keys, values := c.read(OpCachedKeys, shape, p), c.read(OpCachedValues, shape, p)
+		mask := n.Graph.node(OpCausalMask, quant.F32, Shape{tokens, 1, 1, Dim(longest)}, p.Positions.denseRows()) // 0, then -Inf
+		weights := queries.Reshape(tokens, heads, 1, headDim).MatMul(keys).Scale(scale).Add(mask).Softmax()
+		return weights.MatMul(values.Permute(0, 1, 3, 2)).Reshape(tokens, heads, headDim)
+	}
+	return n.require(queries.Type == quant.F32, "it takes F32").
+		require(slices.Equal(queries.Shape, Shape{tokens, heads, headDim}) && heads > 0 && c.shape.Heads > 0 && int(heads)%c.shape.Heads == 0,
+			"queries must be [tokens, a multiple of the cache's heads, headDim]")
+}

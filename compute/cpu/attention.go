@@ -1,0 +1,198 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/godwit/godwit/compute"
+	"github.com/godwit/godwit/internal/kernel"
+)
+
+const (
+	// segmentKeys is how many keys, by absolute position, get a softmax of their own. A query's
+	// segments are merged in order, so its bits depend neither on its neighbours nor on which
+	// worker took which segment.
+	segmentKeys = 512
+	// scoreStride keeps rows of scores in different cache sets.
+	scoreStride = segmentKeys + alignment/4
+	// queryRows is about how many queries meet a page at once. Their scores stay in the L1 cache.
+	queryRows = 12
+)
+
+// attention is the step for fused attention. A work item is one cached head and a tile: consecutive
+// tokens of one sequence, each with all the query heads that share the cached one.
+type attention struct {
+	*program
+	pagedCache
+	queries, out *operand
+	sharing      int // query heads for each cached head
+	tileTokens   int
+
+	tiles    []tile
+	segments int       // of the longest tile
+	partials []float32 // [item][segment], when segments are items of their own
+
+	whole, oneSegment, mergeSegments func(w *worker, item int)
+}
+
+type tile struct{ first, tokens, keys int }
+
+// A partial is attention over some keys. Each row is the weighted sum of values, paddedDim long,
+// then the largest score and the sum of the weights, which are relative to that score.
+type partial = kernel.Rows
+
+func buildAttention(p *program, node *compute.Tensor, out *operand, in []*operand) step {
+	a := &attention{program: p, pagedCache: newPagedCache(node, in), queries: in[4], out: out}
+	a.sharing = int(node.Shape[1]) / a.heads
+	a.tileTokens = ceilDiv(queryRows, a.sharing)
+	a.whole, a.oneSegment, a.mergeSegments = a.attendWhole, a.attendOneSegment, a.mergeItem
+	return a.run
+}
+
+func (a *attention) run() error {
+	if err := a.check(); err != nil || a.tokens() == 0 {
+		return err
+	}
+	a.cutTiles()
+	items := len(a.tiles) * a.heads
+	cost := a.tiles[0].keys * a.tiles[0].tokens * a.sharing * a.paddedDim
+	if threads := a.backend.team.Threads(); a.segments == 1 || threads == 1 || items >= 4*threads {
+		return a.each(items, cost, a.whole)
+	}
+	size := items * a.segments * a.partialFloats()
+	a.partials = slices.Grow(a.partials[:0], size)[:size]
+	if err := a.each(items*a.segments, chunkValues, a.oneSegment); err != nil {
+		return err
+	}
+	return a.each(items, a.segments*a.partialFloats(), a.mergeSegments)
+}
+
+func (a *attention) cutTiles() {
+	tables := a.tables.ints()
+	a.tiles, a.segments = a.tiles[:0], 1
+	for token, position := range a.positions.ints() {
+		if token == 0 || tables[token] != tables[token-1] || a.tiles[len(a.tiles)-1].tokens == a.tileTokens {
+			a.tiles = append(a.tiles, tile{first: token})
+		}
+		t := &a.tiles[len(a.tiles)-1]
+		t.tokens, t.keys = t.tokens+1, max(t.keys, int(position)+1)
+		a.segments = max(a.segments, ceilDiv(t.keys, segmentKeys))
+	}
+}
+
+// item goes through the tiles of one head before the next, whose keys then stay in the worker's cache.
+func (a *attention) item(item int) (t tile, head int) {
+	return a.tiles[item%len(a.tiles)], item / len(a.tiles)
+}
+
+func (a *attention) partialStride() int { return a.paddedDim + alignment/4 }
+func (a *attention) partialFloats() int { return a.tileTokens * a.sharing * a.partialStride() }
+
+func (a *attention) storedPartial(item, segment int) partial {
+	return partial{Data: a.partials[(item*a.segments+segment)*a.partialFloats():], Stride: a.partialStride()}
+}
+
+// workspace returns a tile's scaled queries, and room for its scores and for two partials.
+func (a *attention) workspace(w *worker, t tile, head int) (queries, scores kernel.Rows, total, latest partial) {
+	size := a.partialFloats()
+	memory := kernel.Rows{Data: w.scratch(3*size + a.tileTokens*a.sharing*scoreStride), Stride: a.partialStride()}
+	queries, total, latest = memory, memory.From(0, size), memory.From(0, 2*size)
+	for row := range t.tokens * a.sharing {
+		q := headOf(a.queries, t.first+row/a.sharing, head*a.sharing+row%a.sharing)
+		a.kernels.Affine(queries.Row(row, len(q)), q, 0, a.node.Factor)
+	}
+	return queries, kernel.Rows{Data: memory.Data[3*size:], Stride: scoreStride}, total, latest
+}
+
+func (a *attention) attendWhole(w *worker, item int) {
+	t, head := a.item(item)
+	queries, scores, total, latest := a.workspace(w, t, head)
+	a.attendSegment(total, queries, scores, t, head, 0)
+	for start := segmentKeys; start < t.keys; start += segmentKeys {
+		a.attendSegment(latest, queries, scores, t, head, start)
+		a.merge(total, latest, t, start)
+	}
+	a.finish(total, t, head)
+}
+
+func (a *attention) attendOneSegment(w *worker, index int) {
+	item, segment := index/a.segments, index%a.segments
+	if t, head := a.item(item); segment*segmentKeys < t.keys {
+		queries, scores, _, _ := a.workspace(w, t, head)
+		a.attendSegment(a.storedPartial(item, segment), queries, scores, t, head, segment*segmentKeys)
+	}
+}
+
+func (a *attention) mergeItem(_ *worker, item int) {
+	t, head := a.item(item)
+	total := a.storedPartial(item, 0)
+	for start := segmentKeys; start < t.keys; start += segmentKeys {
+		a.merge(total, a.storedPartial(item, start/segmentKeys), t, start)
+	}
+	a.finish(total, t, head)
+}
+
+// visible returns how many keys of the segment a row sees.
+func (a *attention) visible(t tile, row, start int) int {
+	return min(max(0, int(a.positions.ints()[t.first+row/a.sharing])+1-start), segmentKeys)
+}
+
+// attendSegment computes the partial for the keys from start on.
+func (a *attention) attendSegment(out partial, queries, scores kernel.Rows, t tile, head, start int) {
+	rows, length := t.tokens*a.sharing, min(t.keys-start, segmentKeys)
+	// blockAt goes through the keys, then the values, then on to what is likely next.
+	blockAt := func(kind, key int) []uint16 {
+		switch {
+		case key < length:
+			return a.block(t.first, start+key, kind, head)
+		case kind == keys:
+			return a.block(t.first, start, values, head)
+		case start+length < t.keys:
+			return a.block(t.first, start+length, keys, head)
+		}
+		return a.block(t.first, 0, keys, min(head+1, a.heads-1))
+	}
+	product := kernel.Product{A: queries, Next: blockAt(keys, 0), BStride: pageTokens, Rows: rows, Depth: a.queries.columns()}
+	for key := 0; key < length; key += pageTokens {
+		product.C, product.Columns = scores.From(0, key), roundUp(min(length-key, pageTokens), kernel.ProductColumns)
+		product.B, product.Next = product.Next, blockAt(keys, key+pageTokens)
+		a.kernels.Multiply(&product)
+	}
+	for row := range rows {
+		visible := a.visible(t, row, start)
+		weights := scores.Row(row, roundUp(visible, kernel.ProductColumns))
+		fill(weights[visible:], negativeInfinity)
+		largest := a.kernels.Max(weights)
+		statistics := out.From(row, a.paddedDim).Data
+		statistics[0], statistics[1] = largest, a.kernels.Exp(weights, weights, -largest)
+		clear(scores.Row(row, length)[min(len(weights), length):])
+	}
+	product.C, product.Columns, product.BStride = out, a.paddedDim, a.paddedDim
+	for key := 0; key < length; key += pageTokens {
+		// The depth ends at the last key written: what lies beyond may be another sequence's NaN.
+		product.A, product.Depth, product.Accumulate = scores.From(0, key), min(length-key, pageTokens), key > 0
+		product.B, product.Next = product.Next, blockAt(values, key+pageTokens)
+		a.kernels.Multiply(&product)
+	}
+}
+
+// merge adds the segment from start on to the total, for the rows that see any of it.
+func (a *attention) merge(total, latest partial, t tile, start int) {
+	for row := range t.tokens * a.sharing {
+		if a.visible(t, row, start) == 0 {
+			continue
+		}
+		dst, src, n := total.Row(row, a.paddedDim+2), latest.Row(row, a.paddedDim+2), a.paddedDim
+		largest := max(dst[n], src[n])
+		keep, take := float32(math.Exp(float64(dst[n]-largest))), float32(math.Exp(float64(src[n]-largest)))
+		a.kernels.Blend(dst[:n], src[:n], keep, take)
+		dst[n], dst[n+1] = largest, float32(dst[n+1]*keep)+float32(src[n+1]*take)
+	}
+}
+
+func (a *attention) finish(total partial, t tile, head int) {
+	for row := range t.tokens * a.sharing {
+		dst, src := headOf(a.out, t.first+row/a.sharing, head*a.sharing+row%a.sharing), total.Row(row, a.paddedDim+2)
+		a.kernels.Affine(dst, src[:len(dst)], 0, 1/src[a.paddedDim+1])
+	}
+}
