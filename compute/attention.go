@@ -47,11 +47,6 @@ type Paging struct {
 	Pages     *Tensor // the page tables, one after another
 }
 
-// Rows returns the paging of some of the tokens.
-func (p Paging) Rows(indices *Tensor) Paging {
-	return Paging{p.Positions.Rows(indices), p.Tables.Rows(indices), p.Pages}
-}
-
 func (p Paging) operands(own ...*Tensor) []*Tensor {
 	all := append([]*Tensor{p.Positions, p.Tables, p.Pages}, own...)
 	for i := range all {

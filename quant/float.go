@@ -16,34 +16,6 @@ const (
 	halfOverBits = 0x477ff000 // the smallest value that rounds to an infinite half
 )
 
-// halfAt reads the half that starts b.
-func halfAt(b []byte) float32 {
-	return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32()
-}
-
-func decodeF32(dst []float32, src []byte) {
-	for i := range dst {
-		dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
-	}
-}
-
-func decodeF16(dst []float32, src []byte) {
-	for i := range dst {
-		h := uint32(binary.LittleEndian.Uint16(src[2*i:]))
-		if magnitude := h & 0x7fff; magnitude-0x0400 < 0x7c00-0x0400 { // normal: spare the call
-			dst[i] = math.Float32frombits(h>>15<<31 | (magnitude<<13 + halfRebias))
-		} else {
-			dst[i] = halfAt(src[2*i:])
-		}
-	}
-}
-
-func decodeBF16(dst []float32, src []byte) {
-	for i := range dst {
-		dst[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(src[2*i:])) << 16)
-	}
-}
-
 func encodeF32(dst []byte, src []float32) {
 	for i, x := range src {
 		binary.LittleEndian.PutUint32(dst[4*i:], math.Float32bits(x))

@@ -5,6 +5,8 @@ package quant
 import (
 	"fmt"
 	"strings"
+
+	"github.com/godwit/godwit/internal/kernel"
 )
 
 // Type is the storage type of a tensor. Its values are ggml's type ids.
@@ -50,49 +52,47 @@ const (
 )
 
 type format struct {
-	name      string
-	values    int // in a block
-	bytes     int // of a block
-	group     int // values that share a scale; 0 where we have no unpacker
-	decodable bool
+	name   string
+	values int // in a block
+	bytes  int // of a block
 }
 
 var formats = [...]format{
-	F32:     {"F32", 1, 4, 0, true},
-	F16:     {"F16", 1, 2, 0, true},
-	BF16:    {"BF16", 1, 2, 0, true},
-	Q4_0:    {"Q4_0", 32, 18, 32, true},
-	Q4_1:    {"Q4_1", 32, 20, 32, true},
-	Q5_0:    {"Q5_0", 32, 22, 32, true},
-	Q5_1:    {"Q5_1", 32, 24, 32, true},
-	Q8_0:    {"Q8_0", 32, 34, 32, true},
-	Q2_K:    {"Q2_K", 256, 84, 16, true},
-	Q3_K:    {"Q3_K", 256, 110, 16, true},
-	Q4_K:    {"Q4_K", 256, 144, 32, true},
-	Q5_K:    {"Q5_K", 256, 176, 32, true},
-	Q6_K:    {"Q6_K", 256, 210, 16, true},
-	IQ4_NL:  {"IQ4_NL", 32, 18, 32, true},
-	IQ4_XS:  {"IQ4_XS", 256, 136, 32, true},
-	Q8_1:    {name: "Q8_1", values: 32, bytes: 36},
-	Q8_K:    {name: "Q8_K", values: 256, bytes: 292},
-	IQ2_XXS: {name: "IQ2_XXS", values: 256, bytes: 66},
-	IQ2_XS:  {name: "IQ2_XS", values: 256, bytes: 74},
-	IQ3_XXS: {name: "IQ3_XXS", values: 256, bytes: 98},
-	IQ1_S:   {name: "IQ1_S", values: 256, bytes: 50},
-	IQ3_S:   {name: "IQ3_S", values: 256, bytes: 110},
-	IQ2_S:   {name: "IQ2_S", values: 256, bytes: 82},
-	IQ1_M:   {name: "IQ1_M", values: 256, bytes: 56},
-	TQ1_0:   {name: "TQ1_0", values: 256, bytes: 54},
-	TQ2_0:   {name: "TQ2_0", values: 256, bytes: 66},
-	MXFP4:   {name: "MXFP4", values: 32, bytes: 17},
-	NVFP4:   {name: "NVFP4", values: 64, bytes: 36},
-	Q1_0:    {name: "Q1_0", values: 128, bytes: 18},
-	Q2_0:    {name: "Q2_0", values: 64, bytes: 18},
-	I8:      {name: "I8", values: 1, bytes: 1},
-	I16:     {name: "I16", values: 1, bytes: 2},
-	I32:     {name: "I32", values: 1, bytes: 4},
-	I64:     {name: "I64", values: 1, bytes: 8},
-	F64:     {name: "F64", values: 1, bytes: 8},
+	F32:     {"F32", 1, 4},
+	F16:     {"F16", 1, 2},
+	BF16:    {"BF16", 1, 2},
+	Q4_0:    {"Q4_0", 32, 18},
+	Q4_1:    {"Q4_1", 32, 20},
+	Q5_0:    {"Q5_0", 32, 22},
+	Q5_1:    {"Q5_1", 32, 24},
+	Q8_0:    {"Q8_0", 32, 34},
+	Q2_K:    {"Q2_K", 256, 84},
+	Q3_K:    {"Q3_K", 256, 110},
+	Q4_K:    {"Q4_K", 256, 144},
+	Q5_K:    {"Q5_K", 256, 176},
+	Q6_K:    {"Q6_K", 256, 210},
+	IQ4_NL:  {"IQ4_NL", 32, 18},
+	IQ4_XS:  {"IQ4_XS", 256, 136},
+	Q8_1:    {"Q8_1", 32, 36},
+	Q8_K:    {"Q8_K", 256, 292},
+	IQ2_XXS: {"IQ2_XXS", 256, 66},
+	IQ2_XS:  {"IQ2_XS", 256, 74},
+	IQ3_XXS: {"IQ3_XXS", 256, 98},
+	IQ1_S:   {"IQ1_S", 256, 50},
+	IQ3_S:   {"IQ3_S", 256, 110},
+	IQ2_S:   {"IQ2_S", 256, 82},
+	IQ1_M:   {"IQ1_M", 256, 56},
+	TQ1_0:   {"TQ1_0", 256, 54},
+	TQ2_0:   {"TQ2_0", 256, 66},
+	MXFP4:   {"MXFP4", 32, 17},
+	NVFP4:   {"NVFP4", 64, 36},
+	Q1_0:    {"Q1_0", 128, 18},
+	Q2_0:    {"Q2_0", 64, 18},
+	I8:      {"I8", 1, 1},
+	I16:     {"I16", 1, 2},
+	I32:     {"I32", 1, 4},
+	I64:     {"I64", 1, 8},
+	F64:     {"F64", 1, 8},
 }
 
 // removed names the ids that ggml dropped, so that an old file gets a useful error.
@@ -143,7 +143,7 @@ func (t Type) IsQuantized() bool { return t.format().values > 1 }
 // CheckDecodable returns nil if [Decode] reads the type. Otherwise its error
 // names the type and those that are supported.
 func (t Type) CheckDecodable() error {
-	if t.format().decodable {
+	if t.isDecodable() {
 		return nil
 	}
 	reason := "is not supported"
@@ -153,10 +153,12 @@ func (t Type) CheckDecodable() error {
 	return fmt.Errorf("tensor type %s %s (supported: %s)", t, reason, decodableNames())
 }
 
+func (t Type) isDecodable() bool { return kernel.Format(t).Layout().Name != "" }
+
 func decodableNames() string {
 	var names []string
-	for _, f := range formats {
-		if f.decodable {
+	for id, f := range formats {
+		if Type(id).isDecodable() {
 			names = append(names, f.name)
 		}
 	}

@@ -48,6 +48,12 @@ func apply(ctx context.Context, c *models.Conversion, src *source.Source, dir st
 	return readTokenizer(ctx, dir, c)
 }
 
+// CheckConfig refuses a checkpoint that we can't run, from its config.json alone.
+func CheckConfig(dir string) error {
+	_, err := readConfig(dir)
+	return err
+}
+
 func readConfig(dir string) (*models.Conversion, error) {
 	path := filepath.Join(dir, "config.json")
 	var text json.RawMessage

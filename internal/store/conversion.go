@@ -8,14 +8,10 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/godwit/godwit/internal/atomicfile"
 	"github.com/godwit/godwit/internal/convert"
-	"github.com/godwit/godwit/internal/hub"
-	"github.com/godwit/godwit/internal/source"
-	"github.com/godwit/godwit/models"
 	"github.com/godwit/godwit/quant"
 )
 
@@ -33,6 +29,9 @@ type conversion struct {
 }
 
 func newConversion(source, revision string, opts Options) (*conversion, error) {
+	if opts.Unrounded && opts.Type == "" {
+		opts.Type = quant.F32.String()
+	}
 	t, err := conversionType(opts.Type)
 	if err != nil {
 		return nil, err
@@ -115,22 +114,4 @@ func (c *conversion) removeStale() {
 			_ = os.Remove(filepath.Join(folder, name))
 		}
 	}
-}
-
-// checkConfig refuses an unknown architecture while only its configuration has been downloaded.
-func checkConfig(dir string) error {
-	var config struct {
-		ModelType string `json:"model_type"`
-	}
-	if err := source.ReadJSON(filepath.Join(dir, hub.ConfigFile), &config); err != nil {
-		return err
-	}
-	var supported []string
-	for _, family := range models.Families() {
-		supported = append(supported, family.Checkpoint.ModelTypes...)
-	}
-	if slices.Sort(supported); !slices.Contains(supported, config.ModelType) {
-		return fmt.Errorf("model_type %q is not supported (supported: %s)", config.ModelType, strings.Join(supported, ", "))
-	}
-	return nil
 }

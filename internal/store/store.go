@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/godwit/godwit/internal/convert"
 	"github.com/godwit/godwit/internal/hub"
 )
 
@@ -21,6 +22,8 @@ type Options struct {
 	// Type, in any case, is what a checkpoint is converted to, or picks the file
 	// in a repository of GGUF files. The default is Q8_0.
 	Type string
+	// Unrounded makes the default F32 for a checkpoint, and the widest floats in a repository of GGUF files.
+	Unrounded bool
 	// CacheDir defaults to GODWIT_CACHE, or else godwit in the user's cache folder.
 	CacheDir string
 	// Refresh asks the hub for the newest commit, even of a cached model.
@@ -77,7 +80,7 @@ func Checkpoint(ctx context.Context, model string, opts Options) (dir string, er
 	if name, ok := strings.CutPrefix(model, hubPrefix); ok {
 		snapshot, err := openHub(ctx, name, opts)
 		if err == nil {
-			err = snapshot.FetchCheckpoint(ctx, checkConfig)
+			err = snapshot.FetchCheckpoint(ctx, convert.CheckConfig)
 		}
 		if err != nil {
 			return "", err
@@ -108,6 +111,13 @@ func openHub(ctx context.Context, name string, opts Options) (*hub.Snapshot, err
 func resolveSnapshot(ctx context.Context, snapshot *hub.Snapshot, opts Options) (string, error) {
 	if sets := findFileSets(snapshot.Files); len(sets) > 0 {
 		set, err := pickFileSet(sets, opts.Type)
+		if opts.Unrounded && opts.Type == "" {
+			for _, floats := range []string{"F32", "BF16", "F16"} {
+				if set, err = pickFileSet(sets, floats); err == nil {
+					break
+				}
+			}
+		}
 		if err == nil {
 			return set.fetch(ctx, snapshot)
 		}
@@ -122,7 +132,7 @@ func resolveSnapshot(ctx context.Context, snapshot *hub.Snapshot, opts Options) 
 	if c.exists() {
 		return c.path, snapshot.Fetch(ctx) // records the commit, if this revision is new
 	}
-	if err := snapshot.FetchCheckpoint(ctx, checkConfig); err != nil {
+	if err := snapshot.FetchCheckpoint(ctx, convert.CheckConfig); err != nil {
 		return "", err
 	}
 	return c.run(ctx, snapshot.Dir(), snapshot.Ref.Repo)

@@ -4,5 +4,5 @@ package gpt2
 import "github.com/godwit/godwit/models"
 
 func init() {
-	models.Register(models.Family{Architecture: "gpt2", Checkpoint: checkpoint})
+	models.Register(models.Family{Architecture: "gpt2", Load: load, Checkpoint: checkpoint})
 }

@@ -4,5 +4,5 @@ package llama
 import "github.com/godwit/godwit/models"
 
 func init() {
-	models.Register(models.Family{Architecture: "llama", Checkpoint: checkpoint})
+	models.Register(models.Family{Architecture: "llama", Load: load, Checkpoint: checkpoint})
 }

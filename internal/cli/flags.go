@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/godwit/godwit"
+)
+
+const modelHelp = "MODEL is a GGUF file, a Hugging Face checkpoint folder, or hf:owner/name."
+
+// ourSpellings are for llama.cpp's single-dash words.
+var ourSpellings = map[string]string{
+	"sys": "--system", "hf": "hf:owner/name as the model", "hfr": "hf:owner/name as the model", "no-cnv": "--raw",
+	"cnv": "no prompt", "dev": "--device", "ngl": "--device", "ub": "--batch-size", "tb": "--threads",
+}
+
+// refuseSingleDashWords catches a flag such as -sys, which pflag would read as -s ys.
+func refuseSingleDashWords(flags *pflag.FlagSet, args []string) error {
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		var flag *pflag.Flag
+		word, dashed := strings.CutPrefix(args[i], "-")
+		name, _, _ := strings.Cut(word, "=")
+		switch {
+		case !dashed || word == "":
+		case word[0] == '-':
+			flag = flags.Lookup(word[1:])
+		case len(word) == 1:
+			flag = flags.ShorthandLookup(word)
+		case ourSpellings[name] != "":
+			return fmt.Errorf("-%s is not a flag here; use %s", name, ourSpellings[name])
+		case flags.Lookup(name) != nil:
+			return fmt.Errorf("-%s is not a flag here; use --%[1]s", name)
+		case word[1] >= 'a' && word[1] <= 'z':
+			return fmt.Errorf("%s is not a flag; put a space before a flag's value, and -- before a prompt that starts with a dash", args[i])
+		}
+		if flag != nil && flag.NoOptDefVal == "" {
+			i++ // its value
+		}
+	}
+	return nil
+}
+
+// modelFlags say which model to open, and how.
+type modelFlags struct {
+	console                 *console
+	name, weightType        string
+	device                  string
+	threads, context, batch int
+	source                  []godwit.OpenOption
+}
+
+func addSourceFlags(c *console, flags *pflag.FlagSet) *modelFlags {
+	m := &modelFlags{console: c}
+	flags.StringVarP(&m.name, "model", "m", "", "the MODEL, in place of the first argument")
+	flags.StringVar(&m.weightType, "type", "", "what a checkpoint is converted to (default Q8_0), or the file to take from a hub repository")
+	return m
+}
+
+func addModelFlags(c *console, flags *pflag.FlagSet) *modelFlags {
+	m := addSourceFlags(c, flags)
+	flags.IntVarP(&m.threads, "threads", "t", 0, "threads (default: the CPUs that the process may use)")
+	flags.IntVarP(&m.batch, "batch-size", "b", 0, "the most tokens in a forward pass (default 256)")
+	flags.StringVar(&m.device, "device", "auto", "auto or cpu")
+	return m
+}
+
+// takeName takes the model from the arguments unless -m gave it, and returns the rest, of which there may be a few.
+func (m *modelFlags) takeName(args []string, others int) ([]string, error) {
+	if m.name == "" && len(args) > 0 {
+		m.name, args = args[0], args[1:]
+	}
+	switch {
+	case m.name == "":
+		return nil, usagef("no model given. %s", modelHelp)
+	case len(args) > others:
+		return nil, usagef("unexpected argument %q; put a text with spaces in quotes", args[others])
+	case m.threads < 0 || m.context < 0 || m.batch < 0:
+		return nil, usagef("--threads, --ctx-size and --batch-size can't be negative")
+	}
+	return args, nil
+}
+
+// fetch returns the GGUF file of a model, with progress bars for what it has to download or convert.
+func (m *modelFlags) fetch(ctx context.Context, options ...godwit.OpenOption) (string, error) {
+	bars := &progress{console: m.console}
+	defer bars.finish()
+	report := func(p godwit.Progress) { bars.update(p.Stage+" "+p.Name, p.Done, p.Total, true) }
+	return godwit.Fetch(ctx, m.name, append(options, godwit.Type(m.weightType), godwit.OnProgress(report))...)
+}
+
+func (m *modelFlags) open(ctx context.Context, options ...godwit.OpenOption) (*godwit.Model, error) {
+	switch device := strings.ToLower(m.device); {
+	case strings.HasPrefix(device, "vulkan"):
+		return nil, fmt.Errorf("device %s is not available: this build runs on the CPU alone", m.device)
+	case device != "auto" && device != "cpu":
+		return nil, usagef("unknown device %q (known: auto, cpu)", m.device)
+	}
+	path, err := m.fetch(ctx, m.source...)
+	if err != nil {
+		return nil, err
+	}
+	if m.batch > 0 {
+		options = append(options, godwit.BatchSize(m.batch))
+	}
+	return godwit.Open(ctx, path, append(options, godwit.Threads(m.threads), godwit.ContextLength(m.context))...)
+}
+
+// use opens the model for the length of a call.
+func (m *modelFlags) use(ctx context.Context, do func(*godwit.Model) error, options ...godwit.OpenOption) (err error) {
+	model, err := m.open(ctx, options...)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if closeErr := model.Close(); err == nil {
+			err = closeErr
+		}
+	}()
+	return do(model)
+}
+
+// original returns the same flags for another model, which is not rounded if it is a checkpoint.
+func (m modelFlags) original(name string) *modelFlags {
+	m.name, m.weightType, m.source = name, "", []godwit.OpenOption{godwit.Unrounded()}
+	return &m
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+// progress shows a bar for each task in turn. Where stderr is no terminal it writes a line for each instead.
+type progress struct {
+	console *console
+	task    string
+	bar     *progressbar.ProgressBar
+}
+
+func (p *progress) update(task string, done, total int64, inBytes bool) {
+	if task != p.task {
+		p.finish()
+		if p.task = task; !p.console.showsProgress {
+			p.console.notef("%s\n", task)
+		} else if total > 0 {
+			p.bar = progressbar.NewOptions64(total,
+				progressbar.OptionSetWriter(p.console.stderr), progressbar.OptionSetDescription(task),
+				progressbar.OptionShowBytes(inBytes), progressbar.OptionShowCount(), progressbar.OptionFullWidth(),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		}
+	}
+	if p.bar != nil {
+		_ = p.bar.Set64(done) // a bar that can't be drawn stops nothing
+	}
+}
+
+func (p *progress) finish() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+	p.bar = nil
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/godwit/godwit"
+)
+
+var runCommand = command{
+	name: "run", arguments: "MODEL [PROMPT]",
+	summary: "Answer a prompt or continue a text; with none, read stdin or chat",
+	examples: []string{
+		`godwit run hf:HuggingFaceTB/SmolLM2-360M-Instruct "Why is the sky blue?"`,
+		`godwit run --temp 0 -n 32 --json model.gguf -f prompt.txt`,
+		`godwit run --info model.gguf`,
+	},
+	prepare: prepareRun,
+}
+
+type runner struct {
+	*console
+	flags                                  *pflag.FlagSet
+	model                                  *modelFlags
+	sampling                               *samplingFlags
+	prompt, file, system                   string
+	raw, json, info, tokenize, listDevices bool
+}
+
+func prepareRun(c *console, flags *pflag.FlagSet) action {
+	r := &runner{console: c, flags: flags, model: addModelFlags(c, flags)}
+	flags.IntVarP(&r.model.context, "ctx-size", "c", 0, "the most tokens in the prompt and its answer (default: the model's limit)")
+	flags.StringVarP(&r.prompt, "prompt", "p", "", "the PROMPT, in place of the second argument")
+	flags.StringVarP(&r.file, "file", "f", "", "read the prompt from a file, or - for stdin")
+	flags.StringVar(&r.system, "system", "", "the system message of a chat")
+	flags.BoolVar(&r.raw, "raw", false, "use no chat template: the prompt is in the model's own markup, control tokens included")
+	r.sampling = addSamplingFlags(flags)
+	flags.BoolVar(&r.json, "json", false, "print one JSON object")
+	flags.BoolVar(&r.tokenize, "tokenize", false, "print the prompt's token ids; with --raw, BOS and control tokens too")
+	flags.BoolVar(&r.info, "info", false, "describe the model")
+	flags.BoolVar(&r.listDevices, "list-devices", false, "list the devices")
+	return r.run
+}
+
+func (r *runner) run(ctx context.Context, args []string) error {
+	if r.listDevices {
+		return r.printDevices()
+	}
+	args, err := r.model.takeName(args, 1)
+	if err != nil {
+		return err
+	}
+	if r.info {
+		return r.printInfo(ctx)
+	}
+	options, err := r.sampling.options()
+	if err != nil {
+		return err
+	}
+	prompt, given, err := r.readPrompt(ctx, args)
+	switch {
+	case err != nil:
+		return err
+	case !given && (r.tokenize || r.json):
+		return usagef("--tokenize and --json need a prompt")
+	case r.tokenize:
+		return r.printTokens(ctx, prompt)
+	case r.flags.Changed("system") && r.raw:
+		return usagef("--system needs the chat template, which --raw turns off")
+	case r.flags.Changed("logprobs") && !r.json:
+		return usagef("--logprobs needs --json")
+	case given && prompt == "":
+		return errors.New("the prompt is empty")
+	}
+	start := time.Now()
+	return r.model.use(ctx, func(model *godwit.Model) error {
+		conversation, err := r.newConversation(model, options)
+		switch {
+		case err != nil:
+			return err
+		case !given:
+			return r.interact(ctx, conversation)
+		}
+		return r.answer(conversation.reply(ctx, prompt), time.Since(start), model.Info().ContextLength)
+	})
+}
+
+// readPrompt returns the prompt from wherever it was given. There is none if stdin is a terminal and nothing else has one.
+func (r *runner) readPrompt(ctx context.Context, args []string) (prompt string, given bool, err error) {
+	if r.flags.Changed("prompt") {
+		args = append(args, r.prompt)
+	}
+	switch {
+	case len(args) > 1 || len(args) == 1 && r.file != "":
+		return "", false, usagef("the prompt is given twice; use one of PROMPT, -p and -f")
+	case len(args) == 1:
+		return strings.TrimPrefix(args[0], "\ufeff"), true, nil
+	case r.file != "":
+		prompt, err = r.readText(ctx, r.file)
+	case !r.stdinIsTerminal:
+		prompt, err = r.readText(ctx, "-")
+	default:
+		return "", false, nil
+	}
+	return prompt, true, err
+}
+
+type timings struct {
+	LoadMS      float64 `json:"load_ms"`
+	PromptMS    float64 `json:"prompt_ms"` // to the first token
+	GenerateMS  float64 `json:"generate_ms"`
+	PromptTPS   float64 `json:"prompt_tps"`
+	GenerateTPS float64 `json:"generate_tps"`
+}
+
+// stream runs a generation, and prints its text as it comes unless the output is JSON.
+func (r *runner) stream(pieces iter.Seq2[godwit.Piece, error]) (godwit.Result, timings, error) {
+	start, first, steps := time.Now(), time.Time{}, 0
+	result, err := godwit.Collect(func(yield func(godwit.Piece, error) bool) {
+		for piece, err := range pieces {
+			if steps++; steps == 1 {
+				first = time.Now()
+			}
+			if err == nil && !r.json {
+				err = r.printf("%s", piece.Text)
+			}
+			if !yield(piece, err) {
+				return
+			}
+		}
+	})
+	prompt, generation := first.Sub(start), time.Since(first)
+	if !r.json && (err == nil || result.Text != "") && !strings.HasSuffix(result.Text, "\n") {
+		err = errors.Join(err, r.printf("\n"))
+	}
+	return result, timings{
+		PromptMS: milliseconds(prompt), GenerateMS: milliseconds(generation),
+		PromptTPS: perSecond(len(result.Prompt)-result.Reused, prompt), GenerateTPS: perSecond(steps-1, generation),
+	}, err
+}
+
+func (r *runner) answer(pieces iter.Seq2[godwit.Piece, error], load time.Duration, context int) error {
+	result, times, err := r.stream(pieces)
+	if err != nil {
+		return err
+	}
+	if times.LoadMS = milliseconds(load); r.json {
+		return printJSON(r.console, struct {
+			godwit.Result
+			Timings timings `json:"timings"`
+		}{result, times})
+	}
+	r.notef("[%d prompt tokens at %.0f/s, %d generated at %.1f/s; %s]\n",
+		len(result.Prompt), times.PromptTPS, len(result.Tokens), times.GenerateTPS, ending(result, context))
+	return nil
+}
+
+func ending(result godwit.Result, context int) string {
+	switch {
+	case result.Finish == godwit.FinishStop:
+		return "stop"
+	case len(result.Prompt)+len(result.Tokens) == context:
+		return "length: the context is full"
+	}
+	return "length: the limit of -n"
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func perSecond(count int, d time.Duration) float64 { return float64(count) / max(d, 1).Seconds() }

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/godwit/godwit"
+)
+
+var speedCommand = command{
+	name: "bench speed", arguments: "MODEL",
+	summary:  "Measure prompt and generation speed, sampling included",
+	examples: []string{"godwit bench speed model.gguf -t 2", "godwit bench speed model.gguf -p 0 -n 64 -d 1024 --streams 4 --json"},
+	prepare:  prepareSpeed,
+}
+
+type speedBench struct {
+	prompt, generate, depth, streams, repetitions int
+
+	model *godwit.Model
+	rng   *rand.Rand
+	// firsts are unused first tokens, so that no prompt shares a prefix with an earlier one.
+	firsts []int
+}
+
+func prepareSpeed(c *console, flags *pflag.FlagSet) action {
+	b := &speedBench{rng: rand.New(rand.NewPCG(1, 1))}
+	model := addModelFlags(c, flags)
+	flags.IntVarP(&b.prompt, "n-prompt", "p", 512, "tokens in the prompt; 0 skips it")
+	flags.IntVarP(&b.generate, "n-gen", "n", 128, "tokens to generate; 0 skips it")
+	flags.IntVarP(&b.depth, "n-depth", "d", 0, "tokens already in the context")
+	flags.IntVar(&b.streams, "streams", 1, "concurrent calls; the figures are their total")
+	flags.IntVarP(&b.repetitions, "repetitions", "r", 5, "timed runs, after one to warm up; the figures are their median")
+	asJSON := flags.Bool("json", false, "print one JSON object")
+	return func(ctx context.Context, args []string) error {
+		if _, err := model.takeName(args, 0); err != nil {
+			return err
+		}
+		if min(b.prompt, b.generate, b.depth) < 0 || b.repetitions < 1 || b.streams < 1 || b.streams > maxStreams {
+			return usagef("-p, -n and -d can't be negative, -r is at least 1, and --streams is from 1 to %d", maxStreams)
+		}
+		return model.use(ctx, func(m *godwit.Model) error {
+			b.model = m
+			result, err := b.run(ctx)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(c, result)
+			}
+			return c.printf("%s\nprompt      %5d tokens  %9.1f tokens/s\ngeneration  %5d tokens  %9.1f tokens/s\n",
+				result.Device, b.prompt, result.PromptTPS, b.generate, result.GenerateTPS)
+		}, godwit.PrefixCache(0))
+	}
+}
+
+const maxStreams = 1024
+
+type speeds struct {
+	Device      string  `json:"device"`
+	PromptTPS   float64 `json:"prompt_tps"`
+	GenerateTPS float64 `json:"generate_tps"`
+}
+
+func (b *speedBench) run(ctx context.Context) (result speeds, err error) {
+	info := b.model.Info()
+	if longest := max(b.prompt, b.generate); longest >= info.ContextLength-b.depth {
+		return result, fmt.Errorf("%d tokens at a depth of %d don't fit the context of %d", longest+1, b.depth, info.ContextLength)
+	}
+	result.Device = info.Device
+	if result.PromptTPS, err = b.median(ctx, b.prompt, 1, b.prompt); err != nil {
+		return result, err
+	}
+	result.GenerateTPS, err = b.median(ctx, 1, b.generate, b.generate)
+	return result, err
+}
+
+// median times calls that each pass counted tokens through the model, and returns tokens per second.
+func (b *speedBench) median(ctx context.Context, prompt, generate, counted int) (float64, error) {
+	if counted == 0 {
+		return 0, nil
+	}
+	contexts := b.extend(make([][]int32, b.streams), b.depth)
+	var rates []float64
+	for range 1 + b.repetitions {
+		if b.depth > 0 {
+			if _, err := b.time(ctx, contexts, 1); err != nil {
+				return 0, err
+			}
+		}
+		elapsed, err := b.time(ctx, b.extend(contexts, prompt), generate)
+		if err != nil {
+			return 0, err
+		}
+		rates = append(rates, perSecond(counted*b.streams, elapsed))
+	}
+	rates = slices.Sorted(slices.Values(rates[1:]))
+	return (rates[(len(rates)-1)/2] + rates[len(rates)/2]) / 2, nil
+}
+
+// extend returns each prompt with fresh random tokens after it.
+func (b *speedBench) extend(prompts [][]int32, tokens int) (longer [][]int32) {
+	vocabulary := b.model.Info().Vocabulary
+	for _, prompt := range prompts {
+		prompt = slices.Clone(prompt)
+		if len(b.firsts) == 0 {
+			b.firsts = b.rng.Perm(vocabulary)
+		}
+		for i := range tokens {
+			prompt = append(prompt, int32((b.firsts[0]+i*b.rng.IntN(vocabulary))%vocabulary))
+		}
+		b.firsts, longer = b.firsts[1:], append(longer, prompt)
+	}
+	return longer
+}
+
+func (b *speedBench) time(ctx context.Context, prompts [][]int32, generate int) (time.Duration, error) {
+	errs, start := make([]error, len(prompts)), time.Now()
+	var calls sync.WaitGroup
+	for i, prompt := range prompts {
+		calls.Go(func() {
+			_, errs[i] = godwit.Collect(b.model.GenerateTokens(ctx, prompt, godwit.MaxTokens(generate), godwit.IgnoreEnd(), godwit.Seed(1)))
+		})
+	}
+	calls.Wait()
+	return time.Since(start), errors.Join(errs...)
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/godwit/godwit/sampler"
+)
+
+// A Request is a sequence to run, and what to make of its logits.
+type Request struct {
+	Tokens []int32
+	// FirstWanted is the first position whose logits Consume gets. All later ones follow.
+	FirstWanted int
+	// Consume is given the logits after the tokens so far, on some caller's goroutine, and may keep
+	// neither. When they are the last token's, the output's Token is appended unless it is Last.
+	Consume func(logits []float32, tokens []int32) (Output, error)
+	// Ahead is how many outputs may wait for the reader before the sequence pauses.
+	Ahead int
+}
+
+// An Output is the result of one row of logits.
+type Output struct {
+	Token    int32
+	LogProbs []sampler.LogProb
+	Logits   []float32
+	Last     bool
+}
+
+// A Job is a request in progress, for one goroutine to read.
+type Job struct {
+	scheduler *Scheduler
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	outputs   chan Output // closed after the last, or after err is set
+	err       error
+	reused    int
+
+	// The rest belongs to whoever runs passes.
+	request  Request
+	sequence *Sequence
+	finished bool
+}
+
+// Start queues a request. Its tokens must be in range. The caller must Close the job.
+func (s *Scheduler) Start(ctx context.Context, request Request) (*Job, error) {
+	request.Tokens = slices.Clone(request.Tokens)
+	j := &Job{scheduler: s, request: request, outputs: make(chan Output, request.Ahead)}
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if s.closed {
+		return nil, ErrClosed
+	}
+	j.ctx, j.cancel = context.WithCancelCause(ctx)
+	s.jobs = append(s.jobs, j)
+	return j, nil
+}
+
+// Next returns the next output, or io.EOF after the last. While it waits it runs passes, for
+// every job, unless another caller is doing so.
+func (j *Job) Next() (Output, error) {
+	for j.ctx.Err() == nil {
+		select {
+		case out, ok := <-j.outputs:
+			if !ok {
+				return Output{}, j.err
+			}
+			return out, nil
+		case j.scheduler.turn <- struct{}{}:
+			if len(j.outputs) == 0 && !j.finished && j.ctx.Err() == nil {
+				j.scheduler.step(j.ctx)
+			}
+			<-j.scheduler.turn
+		case <-j.ctx.Done():
+		}
+	}
+	return Output{}, j.interruption()
+}
+
+func (j *Job) interruption() error {
+	if context.Cause(j.ctx) == ErrClosed {
+		return ErrClosed
+	}
+	return j.ctx.Err()
+}
+
+// Reused returns how many of the request's tokens were already in the cache. It is known once Next has returned an output.
+func (j *Job) Reused() int { return j.reused }
+
+// Close ends the job. The next pass takes back its sequence, as a prefix for later jobs.
+func (j *Job) Close() { j.cancel(nil) }
+
+// deliver hands a row of logits to the request, and its output to the reader.
+func (j *Job) deliver(logits []float32, position int) error {
+	r := &j.request
+	out, err := r.Consume(logits, r.Tokens[:position+1])
+	if err != nil {
+		return err
+	}
+	j.outputs <- out
+	if out.Last {
+		return io.EOF
+	}
+	if position+1 == len(r.Tokens) {
+		r.Tokens = append(r.Tokens, out.Token)
+	}
+	return nil
+}
+
+func (j *Job) finish(err error) {
+	if !j.finished {
+		j.err, j.finished = err, true
+		close(j.outputs)
+	}
+}

@@ -1,0 +1,142 @@
+// Package godwit runs GGUF language models, in pure Go and generated assembly.
+//
+// [Open] a model, then range over [Model.Generate] or [Model.Chat]. Concurrent calls share forward
+// passes and cached prefixes, and neither ever changes a call's text.
+package godwit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/godwit/godwit/compute/cpu"
+	"github.com/godwit/godwit/gguf"
+	"github.com/godwit/godwit/internal/chat"
+	"github.com/godwit/godwit/internal/engine"
+	"github.com/godwit/godwit/models"
+	_ "github.com/godwit/godwit/models/all" // registers the families
+	"github.com/godwit/godwit/sampler"
+	"github.com/godwit/godwit/tokenizer"
+)
+
+// ErrClosed is the error of a call on a model that is closed, or that was closed during the call.
+var ErrClosed = engine.ErrClosed
+
+// A Model is an open model. It is safe for concurrent use, and idle it uses no CPU.
+type Model struct {
+	info      Info
+	tokenizer *tokenizer.Tokenizer
+	template  func() (*chat.Template, error)
+	sampling  sampler.Config
+	scheduler *engine.Scheduler
+	closed    chan struct{}
+	close     func() error
+}
+
+// Open opens a GGUF file (any part of a split set), a Hugging Face checkpoint folder, or
+// "hf:owner/name". See [Fetch] for what happens the first time. ctx covers the opening alone.
+func Open(ctx context.Context, name string, options ...OpenOption) (*Model, error) {
+	file, err := openFile(ctx, name, options)
+	if err != nil {
+		return nil, err
+	}
+	model, err := load(ctx, file, newOpenSettings(options))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return model, nil
+}
+
+// OpenBytes opens a GGUF file that is in memory, as with go:embed. The model uses data in place.
+func OpenBytes(ctx context.Context, data []byte, options ...OpenOption) (*Model, error) {
+	settings := newOpenSettings(options)
+	if settings.store.Type != "" {
+		return nil, errors.New("a type applies to a checkpoint or a hub repository, not to a GGUF file")
+	}
+	file, err := gguf.FromBytes(data)
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, file, settings)
+}
+
+func openFile(ctx context.Context, name string, options []OpenOption) (*gguf.File, error) {
+	path, err := Fetch(ctx, name, options...)
+	if err != nil {
+		return nil, err
+	}
+	return gguf.Open(path)
+}
+
+// load takes over the file.
+func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, error) {
+	backend, err := cpu.New(settings.threads)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	release := func() error { return errors.Join(backend.Close(), file.Close()) }
+	m := &Model{closed: make(chan struct{})}
+	if err := m.bind(ctx, file, backend, settings); err != nil {
+		return nil, errors.Join(err, release())
+	}
+	m.close = sync.OnceValue(func() error {
+		close(m.closed)
+		m.scheduler.Close()
+		return release()
+	})
+	return m, nil
+}
+
+func (m *Model) bind(ctx context.Context, file *gguf.File, backend *cpu.Backend, settings openSettings) error {
+	if err := settings.validate(); err != nil {
+		return err
+	}
+	network, err := models.Load(ctx, file, backend)
+	if err != nil {
+		return err
+	}
+	if m.tokenizer, err = tokenizer.New(file.Metadata); err != nil {
+		return err
+	}
+	spec := network.Spec()
+	if m.tokenizer.Size() > spec.Logits {
+		return fmt.Errorf("the tokenizer has %d tokens, and the embedding only %d rows", m.tokenizer.Size(), spec.Logits)
+	}
+	if m.sampling, err = sampler.FromMetadata(file.Metadata); err != nil {
+		return err
+	}
+	if m.info, err = describe(file); err != nil {
+		return err
+	}
+	m.info.Device = backend.String()
+	if settings.context > spec.Context {
+		return fmt.Errorf("a context of %d tokens is more than the model's %d", settings.context, spec.Context)
+	} else if settings.context > 0 {
+		m.info.ContextLength = settings.context
+	}
+	metadata := file.Metadata
+	m.template = sync.OnceValues(func() (*chat.Template, error) { return compileTemplate(metadata, m.tokenizer) })
+
+	runner, err := engine.NewRunner(backend, network, settings.batch)
+	if err != nil {
+		return err
+	}
+	m.scheduler = engine.NewScheduler(runner, settings.prefixBytes)
+	return ctx.Err()
+}
+
+// Info describes the model.
+func (m *Model) Info() Info { return m.info.clone() }
+
+// Close ends the calls in progress with [ErrClosed], and frees the model. Closing again does nothing.
+func (m *Model) Close() error { return m.close() }
+
+func (m *Model) checkOpen() error {
+	select {
+	case <-m.closed:
+		return ErrClosed
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,83 @@
+package models
+
+import (
+	"github.com/godwit/godwit/compute"
+	"github.com/godwit/godwit/quant"
+)
+
+// A Network builds a model's graph, in parts that can also run apart. One definition serves every
+// weight type and backend.
+type Network interface {
+	Spec() Spec
+	// Embed returns [tokens, width].
+	Embed(p *Pass) *compute.Tensor
+	// Layer maps [tokens, width] to the same, or to [wanted, width] if it is the last.
+	Layer(p *Pass, i int, x *compute.Tensor) *compute.Tensor
+	// Head maps [wanted, width] to logits.
+	Head(p *Pass, x *compute.Tensor) *compute.Tensor
+}
+
+// Spec is what an engine must know of a network.
+type Spec struct {
+	Width   int
+	Logits  int // rows of the embedding, which may be more than the tokenizer has
+	Context int // the most tokens in a sequence
+	Layers  []LayerState
+}
+
+// LayerState is what a layer keeps of a sequence from one pass to the next.
+type LayerState struct {
+	KV compute.KVShape // paged keys and values
+}
+
+// A Pass is the graph of one forward pass over a batch of tokens, from any number of sequences.
+type Pass struct {
+	Graph  *compute.Graph
+	Tokens *compute.Tensor // I32 [tokens]
+	Paging compute.Paging
+	Wanted *compute.Tensor // I32 [wanted]: the tokens whose logits are wanted
+	Caches []compute.Cache // by layer
+
+	weights   map[*Weight]*compute.Tensor
+	rotations map[*Rotary]*compute.Tensor
+}
+
+// Logits builds the whole network, and returns [wanted, logits].
+func (p *Pass) Logits(n Network) *compute.Tensor {
+	x := n.Embed(p)
+	for i := range p.Caches {
+		x = n.Layer(p, i, x)
+	}
+	return n.Head(p, x)
+}
+
+// Weight returns w in the graph, in its stored type.
+func (p *Pass) Weight(w *Weight) *compute.Tensor {
+	if p.weights == nil {
+		p.weights = map[*Weight]*compute.Tensor{}
+	}
+	if p.weights[w] == nil {
+		p.weights[w] = p.Graph.Variable(w.Name, w.Buffer, w.Type, w.Shape...)
+	}
+	return p.weights[w]
+}
+
+// floats returns w as F32, or nil for nil.
+func (p *Pass) floats(w *Weight) *compute.Tensor {
+	switch {
+	case w == nil:
+		return nil
+	case w.Type != quant.F32:
+		return p.Weight(w).Copy()
+	}
+	return p.Weight(w)
+}
+
+// Carried returns the rows of x that go on after a layer's attention: all, or in the last layer
+// the wanted ones. The others have left their keys and values, and nothing else of them is read.
+func (p *Pass) Carried(layer int, x *compute.Tensor) *compute.Tensor {
+	if layer < len(p.Caches)-1 {
+		return x
+	}
+	return x.Rows(p.Wanted)
+}

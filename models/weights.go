@@ -1,0 +1,107 @@
+package models
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/godwit/godwit/compute"
+	"github.com/godwit/godwit/gguf"
+	"github.com/godwit/godwit/internal/fault"
+	"github.com/godwit/godwit/quant"
+)
+
+// A Weight is a tensor in a backend's buffer.
+type Weight struct {
+	Name   string
+	Type   quant.Type
+	Shape  compute.Shape
+	Buffer compute.Buffer
+}
+
+// Has reports whether the file has a tensor.
+func (l *Loader) Has(name string) bool {
+	_, ok := l.file.Tensor(name)
+	return ok
+}
+
+// tensor returns a tensor that has the shape that the keys call for, or nil after an error.
+func (l *Loader) tensor(name string, shape []int) *gguf.Tensor {
+	t, ok := l.file.Tensor(name)
+	switch l.bound[name] = true; {
+	case !ok:
+		l.fail(fmt.Errorf("tensor %s is missing", name))
+	case t.Type.CheckDecodable() != nil:
+		l.fail(fmt.Errorf("%s: %w", name, t.Type.CheckDecodable()))
+	case !slices.Equal(t.Shape, shape):
+		l.fail(fmt.Errorf("tensor %s has the shape %v, and the %s.* keys call for %v", name, t.Shape, l.architecture, shape))
+	}
+	if l.err != nil {
+		return nil
+	}
+	return t
+}
+
+// Weight binds a tensor of a given shape.
+func (l *Loader) Weight(name string, shape ...int) *Weight {
+	w := &Weight{Name: name}
+	for _, size := range shape {
+		w.Shape = append(w.Shape, compute.Dim(size))
+	}
+	if t := l.tensor(name, shape); t != nil {
+		buffer, err := l.backend.Import(t.Data)
+		w.Type, w.Buffer = t.Type, buffer
+		l.fail(err)
+	}
+	return w
+}
+
+// Floats reads a small vector on the host. It returns nil after an error.
+func (l *Loader) Floats(name string, length int) []float32 {
+	t := l.tensor(name, []int{length})
+	if t == nil {
+		return nil
+	}
+	values := make([]float32, length)
+	l.fail(fault.Guard(func() error { return quant.Decode(t.Type, values, t.Data) }))
+	return values
+}
+
+func (l *Loader) computed(name string, values []float32) *Weight {
+	buffer, err := l.backend.Import(compute.Bytes(values))
+	l.fail(err)
+	return &Weight{name, quant.F32, compute.Shape{compute.Dim(len(values))}, buffer}
+}
+
+// Linear binds name.weight, and name.bias if the file has it.
+func (l *Loader) Linear(name string, outputs, inputs int) Linear {
+	linear := Linear{Weight: l.Weight(name+".weight", outputs, inputs)}
+	if l.Has(name + ".bias") {
+		linear.Bias = l.Weight(name+".bias", outputs)
+	}
+	return linear
+}
+
+// RMSNorm binds name.weight.
+func (l *Loader) RMSNorm(name string, width int) RMSNorm {
+	return RMSNorm{l.Weight(name+".weight", width), float32(l.Positive("attention.layer_norm_rms_epsilon"))}
+}
+
+// LayerNorm binds name.weight and name.bias.
+func (l *Loader) LayerNorm(name string, width int) LayerNorm {
+	return LayerNorm{l.Weight(name+".weight", width), l.Weight(name+".bias", width), float32(l.Positive("attention.layer_norm_epsilon"))}
+}
+
+// Embeddings binds the token embedding, with however many rows it has, and the output head.
+// A file with no output matrix ties the two.
+func (l *Loader) Embeddings(width int) (embedding *Weight, head Linear) {
+	rows := 1
+	if t, ok := l.file.Tensor("token_embd.weight"); ok && len(t.Shape) > 0 {
+		rows = max(1, t.Shape[0])
+	}
+	embedding = l.Weight("token_embd.weight", rows, width)
+	if head.Weight = embedding; l.Has("output.weight") {
+		head = l.Linear("output", rows, width)
+	}
+	head.Precise = true
+	return embedding, head
+}

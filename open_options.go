@@ -1,0 +1,69 @@
+package godwit
+
+import (
+	"fmt"
+
+	"github.com/godwit/godwit/internal/store"
+)
+
+// An OpenOption adjusts how a model is found and opened.
+type OpenOption func(*openSettings)
+
+type openSettings struct {
+	store                                store.Options
+	threads, context, batch, prefixBytes int
+}
+
+// maxBatch bounds the memory of a pass.
+const maxBatch = 4096
+
+func newOpenSettings(options []OpenOption) openSettings {
+	settings := openSettings{batch: 256, prefixBytes: 256 << 20}
+	for _, option := range options {
+		option(&settings)
+	}
+	return settings
+}
+
+func (s *openSettings) validate() error {
+	switch {
+	case s.context < 0:
+		return fmt.Errorf("the context length is %d; it can't be negative", s.context)
+	case s.batch < 1 || s.batch > maxBatch:
+		return fmt.Errorf("the batch size is %d, outside 1 to %d", s.batch, maxBatch)
+	case s.prefixBytes < 0:
+		return fmt.Errorf("the prefix cache is %d bytes; it can't be negative", s.prefixBytes)
+	}
+	return nil
+}
+
+// Threads sets the number of threads. The default, 0, follows the CPU affinity and the container's quota.
+func Threads(n int) OpenOption { return func(s *openSettings) { s.threads = n } }
+
+// ContextLength lowers the most tokens in a sequence. The default, 0, is the model's own limit,
+// which costs nothing: memory is taken only for the tokens that a sequence has.
+func ContextLength(tokens int) OpenOption { return func(s *openSettings) { s.context = tokens } }
+
+// BatchSize sets the most tokens in one forward pass, 256 by default. It changes speed and memory, never results.
+func BatchSize(tokens int) OpenOption { return func(s *openSettings) { s.batch = tokens } }
+
+// PrefixCache sets how large the KV cache may grow, 256 MiB by default, before finished
+// sequences give way to new ones. Calls in progress always get what they need.
+func PrefixCache(bytes int) OpenOption { return func(s *openSettings) { s.prefixBytes = bytes } }
+
+// Type sets what a checkpoint is converted to, "Q8_0" by default, or picks the file in a hub repository of GGUF files.
+func Type(name string) OpenOption { return func(s *openSettings) { s.store.Type = name } }
+
+// Unrounded changes the default [Type] to one that keeps a checkpoint's weights exactly. A GGUF file is used as it is.
+func Unrounded() OpenOption { return func(s *openSettings) { s.store.Unrounded = true } }
+
+// CacheDir sets where downloads and conversions are kept. The default is GODWIT_CACHE, or else the user's cache folder.
+func CacheDir(dir string) OpenOption { return func(s *openSettings) { s.store.CacheDir = dir } }
+
+// Refresh asks the hub for its newest revision, even of a cached model.
+func Refresh() OpenOption { return func(s *openSettings) { s.store.Refresh = true } }
+
+// OnProgress reports downloads and conversions, on the caller's goroutine.
+func OnProgress(report func(Progress)) OpenOption {
+	return func(s *openSettings) { s.store.Progress = report }
+}

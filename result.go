@@ -1,0 +1,67 @@
+package godwit
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/godwit/godwit/sampler"
+	"github.com/godwit/godwit/tokenizer"
+)
+
+// A FinishReason says why a generation ended.
+type FinishReason string
+
+const (
+	// FinishStop means an end token or a stop string.
+	FinishStop FinishReason = "stop"
+	// FinishLength means [MaxTokens] or a full context.
+	FinishLength FinishReason = "length"
+)
+
+// NoToken is the Token of a last piece that only ends the text, as the one for an end token does.
+const NoToken = tokenizer.None
+
+// A LogProb is a token's ID and its LogProb, the natural logarithm of its probability.
+type LogProb = sampler.LogProb
+
+// A Piece is one step of a generation.
+type Piece struct {
+	// Text is valid UTF-8. It is empty while a character, or what may be a stop string, is incomplete.
+	Text     string
+	Token    int32
+	LogProbs []LogProb    // if asked for; likeliest first
+	Finish   FinishReason // set in the last piece alone
+
+	Prompt []int32 // the prompt's ids, in every piece; don't change them
+	Reused int     // how many of them were in the cache
+}
+
+// A Result is a whole generation.
+type Result struct {
+	Prompt   []int32      `json:"prompt_tokens"`
+	Reused   int          `json:"reused_tokens"`
+	Tokens   []int32      `json:"tokens"` // without the end token
+	Text     string       `json:"text"`
+	Finish   FinishReason `json:"finish_reason"`
+	LogProbs [][]LogProb  `json:"logprobs,omitempty"` // by token
+}
+
+// Collect runs a generation to its end. With an error it also returns what came before.
+func Collect(pieces iter.Seq2[Piece, error]) (Result, error) {
+	result := Result{Tokens: []int32{}}
+	var text strings.Builder
+	for piece, err := range pieces {
+		if err != nil {
+			return result, err
+		}
+		text.WriteString(piece.Text)
+		result.Prompt, result.Reused, result.Text, result.Finish = piece.Prompt, piece.Reused, text.String(), piece.Finish
+		if piece.Token != NoToken {
+			result.Tokens = append(result.Tokens, piece.Token)
+		}
+		if piece.LogProbs != nil {
+			result.LogProbs = append(result.LogProbs, piece.LogProbs)
+		}
+	}
+	return result, nil
+}
