@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A matmul is the kernel for one tile of weight rows against any number of tokens:
 //
 //	sums[token][row] = weights[row] · input[token]
@@ -102,7 +104,9 @@ func (m *matmul) span(blocks int) {
 	}
 	groupsInBlock := f.blockValues / f.groupValues
 	groups, tileBytes := blocks*groupsInBlock, blocks*f.blockBytes*m.tileRows()
+	var unpacking []int // indices of the instructions that run once
 	for g := range groups {
+		first := len(m.code)
 		m.comment("group %d of %d", g+1, groups)
 		unpack := func(rows *transposer, constants map[value]value) group {
 			return f.unpack(&block{m.program, rows, g / groupsInBlock * f.blockBytes, constants}, g%groupsInBlock)
@@ -110,16 +114,20 @@ func (m *matmul) span(blocks int) {
 		for _, rows := range vectors {
 			rows.prepare(func() { unpack(rows, map[value]value{}) })
 		}
-		// The next tile is fetched in address order, at the pace that this one is used.
-		for line := (g*tileBytes/groups + 63) / 64; line*64 < (g+1)*tileBytes/groups; line++ {
-			m.prefetch(at(m.ahead, line*64))
-		}
 		var unpacked []group
 		constants := map[value]value{}
 		for _, rows := range vectors {
 			unpacked = append(unpacked, unpack(rows, constants))
 		}
+		for i := first; i < len(m.code); i++ {
+			unpacking = append(unpacking, i)
+		}
 		m.eachToken(unpacked)
+	}
+	// The next tile is fetched in address order, at the pace that this one is used. Bursts would stall the loads.
+	for lines, line := (tileBytes+63)/64, (tileBytes-1)/64; line >= 0; line-- {
+		fetch := instruction{op: opPrefetch, addresses: []address{at(m.ahead, line*64)}}
+		m.code = slices.Insert(m.code, unpacking[line*len(unpacking)/lines], fetch)
 	}
 	m.advance(blocks*f.blockBytes, m.rowBases...)
 	m.advance(tileBytes, m.ahead)

@@ -166,7 +166,7 @@ func (x *x86) control(in *instruction) {
 	case opAddress:
 		x.line("LEAQ", x.memory(in.addresses[0]), x.scalarName(in.dst))
 	case opPrefetch:
-		x.line("PREFETCHT1", x.memory(in.addresses[0]))
+		x.line("PREFETCHT0", x.memory(in.addresses[0]))
 	case opPause:
 		x.line("PAUSE")
 	}

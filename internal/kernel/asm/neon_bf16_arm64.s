@@ -27,6 +27,8 @@ l2:
 	CMP $4, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 4
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -60,6 +62,8 @@ l3:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -69,10 +73,6 @@ l3:
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	WORD $0x4f3057e0 // shl v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15
@@ -201,6 +201,8 @@ l7:
 	CMP $1, R8
 	BGE l7
 l8:
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 2 of 4
 	FMOVQ 16(R1), F0
 	ADD R2<<0, R1, R15
@@ -234,6 +236,8 @@ l8:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -243,10 +247,6 @@ l8:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 128(R6), F31
 	WORD $0x4f3057e0 // shl v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15
@@ -375,6 +375,8 @@ l11:
 	CMP $1, R8
 	BGE l11
 l12:
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 3 of 4
 	FMOVQ 32(R1), F0
 	ADD R2<<0, R1, R15
@@ -408,6 +410,8 @@ l12:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -417,10 +421,6 @@ l12:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 256(R6), F31
 	WORD $0x4f3057e0 // shl v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15
@@ -549,6 +549,8 @@ l15:
 	CMP $1, R8
 	BGE l15
 l16:
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 4 of 4
 	FMOVQ 48(R1), F0
 	ADD R2<<0, R1, R15
@@ -582,6 +584,8 @@ l16:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -591,10 +595,6 @@ l16:
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	WORD $0x4f3057e0 // shl v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15
@@ -732,6 +732,8 @@ l4:
 	CMP $1, R3
 	BLT l22
 l21:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -765,6 +767,8 @@ l21:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -774,10 +778,6 @@ l21:
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	WORD $0x4f3057e0 // shl v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15

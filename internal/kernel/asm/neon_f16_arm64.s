@@ -27,6 +27,8 @@ l2:
 	CMP $4, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 4
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -63,16 +65,14 @@ l3:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 64(R6)
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	WORD $0x0e612be0 // xtn v0.4h, v31.4s
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
@@ -223,6 +223,8 @@ l7:
 	CMP $1, R8
 	BGE l7
 l8:
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 2 of 4
 	FMOVQ 16(R1), F0
 	ADD R2<<0, R1, R15
@@ -259,16 +261,14 @@ l8:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 192(R6)
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 128(R6), F31
 	WORD $0x0e612be0 // xtn v0.4h, v31.4s
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
@@ -419,6 +419,8 @@ l11:
 	CMP $1, R8
 	BGE l11
 l12:
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 3 of 4
 	FMOVQ 32(R1), F0
 	ADD R2<<0, R1, R15
@@ -455,16 +457,14 @@ l12:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 320(R6)
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 256(R6), F31
 	WORD $0x0e612be0 // xtn v0.4h, v31.4s
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
@@ -615,6 +615,8 @@ l15:
 	CMP $1, R8
 	BGE l15
 l16:
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 4 of 4
 	FMOVQ 48(R1), F0
 	ADD R2<<0, R1, R15
@@ -651,16 +653,14 @@ l16:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 448(R6)
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	WORD $0x0e612be0 // xtn v0.4h, v31.4s
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
@@ -820,6 +820,8 @@ l4:
 	CMP $1, R3
 	BLT l22
 l21:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -856,16 +858,14 @@ l21:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 64(R6)
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	WORD $0x0e612be0 // xtn v0.4h, v31.4s
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h

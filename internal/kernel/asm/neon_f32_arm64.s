@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -54,6 +56,8 @@ l3:
 	FMOVQ 16(R15), F2
 	ADD R5<<0, R1, R15
 	FMOVQ 16(R15), F3
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
@@ -79,6 +83,8 @@ l3:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -104,20 +110,14 @@ l3:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 192(R6)
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2

@@ -27,6 +27,8 @@ l2:
 	CMP $8, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -78,6 +80,8 @@ l3:
 	FMOVQ 0(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -110,12 +114,6 @@ l3:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	FMOVQ 16(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -138,6 +136,8 @@ l3:
 	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 48(R6), F31
 	FMOVQ 64(R6), F30
 	WORD $0x6f3007e7 // ushr v7.4s, v31.4s, #16
@@ -327,6 +327,8 @@ l7:
 l8:
 	// group 2 of 8
 	FMOVQ 32(R1), F0
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R1, R15
 	FMOVQ 32(R15), F1
 	ADD R2<<1, R1, R15
@@ -367,10 +369,6 @@ l8:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 80(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -379,6 +377,8 @@ l8:
 	FMOVQ 96(R6), F3
 	WORD $0x4e211c64 // and v4.16b, v3.16b, v1.16b
 	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
 	FMOVQ 112(R6), F5
 	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
@@ -425,6 +425,8 @@ l8:
 	WORD $0x4e0f020f // tbl v15.16b, {v16.16b}, v15.16b
 	WORD $0x4e110211 // tbl v17.16b, {v16.16b}, v17.16b
 	WORD $0x4e0a020a // tbl v10.16b, {v16.16b}, v10.16b
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e0c020c // tbl v12.16b, {v16.16b}, v12.16b
 	WORD $0x4e0e020e // tbl v14.16b, {v16.16b}, v14.16b
 	WORD $0x4e010201 // tbl v1.16b, {v16.16b}, v1.16b
@@ -600,14 +602,12 @@ l12:
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 272(R6), F31
 	FMOVQ 288(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
 	WORD $0x6f3057c0 // sli v0.4s, v30.4s, #16
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
@@ -674,6 +674,8 @@ l12:
 	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
 	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
 	WORD $0x4e211e01 // and v1.16b, v16.16b, v1.16b
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	MOVD $k<>+0(SB), R15
 	FMOVQ (R15), F16
 	WORD $0x4e0b020b // tbl v11.16b, {v16.16b}, v11.16b
@@ -851,14 +853,12 @@ l16:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 576(R6)
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 416(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -900,6 +900,8 @@ l16:
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
 	FMOVQ 576(R6), F14
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
 	FMOVQ 592(R6), F16
@@ -1077,6 +1079,8 @@ l20:
 	ADD R5<<0, R8, R15
 	FMOVQ 80(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -1088,12 +1092,6 @@ l20:
 	FMOVQ F1, 720(R6)
 	FMOVQ F4, 736(R6)
 	FMOVQ F0, 752(R6)
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 544(R6), F31
 	FMOVQ 560(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -1142,6 +1140,8 @@ l20:
 	WORD $0x6f3057ca // sli v10.4s, v30.4s, #16
 	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
 	FMOVQ 624(R6), F31
 	FMOVQ 704(R6), F30
@@ -1326,6 +1326,8 @@ l24:
 	ADD R2<<2, R1, R15
 	FMOVQ 96(R15), F0
 	ADD R2<<2, R1, R8
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R8, R15
 	FMOVQ 96(R15), F1
 	ADD R5<<1, R1, R15
@@ -1345,10 +1347,6 @@ l24:
 	FMOVQ F1, 848(R6)
 	FMOVQ F4, 864(R6)
 	FMOVQ F0, 880(R6)
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 688(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1375,6 +1373,8 @@ l24:
 	WORD $0x4e000120 // tbl v0.16b, {v9.16b}, v0.16b
 	WORD $0x4e030123 // tbl v3.16b, {v9.16b}, v3.16b
 	WORD $0x4e050125 // tbl v5.16b, {v9.16b}, v5.16b
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e070127 // tbl v7.16b, {v9.16b}, v7.16b
 	FMOVQ 672(R6), F31
 	WORD $0x6f3007e9 // ushr v9.4s, v31.4s, #16
@@ -1551,6 +1551,8 @@ l28:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 896(R6)
 	FMOVQ F1, 912(R6)
@@ -1578,10 +1580,6 @@ l28:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 816(R6), F31
 	FMOVQ 896(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -1613,6 +1611,8 @@ l28:
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
 	MOVD $k<>+0(SB), R15
 	FMOVQ (R15), F9
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e020122 // tbl v2.16b, {v9.16b}, v2.16b
 	WORD $0x4e040124 // tbl v4.16b, {v9.16b}, v4.16b
 	WORD $0x4e060126 // tbl v6.16b, {v9.16b}, v6.16b
@@ -1801,6 +1801,8 @@ l32:
 	FMOVQ 128(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -1833,10 +1835,6 @@ l32:
 	FMOVQ F1, 1104(R6)
 	FMOVQ F4, 1120(R6)
 	FMOVQ F0, 1136(R6)
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1024(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1850,6 +1848,8 @@ l32:
 	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 1072(R6), F7
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
@@ -2033,6 +2033,8 @@ l4:
 	CMP $1, R3
 	BLT l38
 l37:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -2083,6 +2085,8 @@ l37:
 	ADD R5<<0, R8, R15
 	FMOVQ 0(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -2116,12 +2120,6 @@ l37:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 64(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -2134,6 +2132,8 @@ l37:
 	FMOVQ 96(R6), F5
 	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	FMOVQ 112(R6), F7
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b

@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -87,6 +89,8 @@ l3:
 	FMOVQ F3, 128(R6)
 	FMOVQ F1, 144(R6)
 	FMOVQ F4, 160(R6)
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F0, 176(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 16(R15), F0
@@ -110,12 +114,6 @@ l3:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	MOVD $k<>+0(SB), R15
 	FMOVQ (R15), F30
@@ -159,6 +157,8 @@ l3:
 	WORD $0x4e050145 // tbl v5.16b, {v10.16b}, v5.16b
 	WORD $0x4e070147 // tbl v7.16b, {v10.16b}, v7.16b
 	WORD $0x4e090149 // tbl v9.16b, {v10.16b}, v9.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e010141 // tbl v1.16b, {v10.16b}, v1.16b
 	WORD $0x4e040144 // tbl v4.16b, {v10.16b}, v4.16b
 	WORD $0x4e060146 // tbl v6.16b, {v10.16b}, v6.16b
@@ -350,6 +350,8 @@ l8:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 288(R6)
 	FMOVQ F1, 304(R6)
@@ -377,10 +379,6 @@ l8:
 	FMOVQ F1, 368(R6)
 	FMOVQ F4, 384(R6)
 	FMOVQ F0, 400(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	MOVD $k<>+0(SB), R15
@@ -418,6 +416,8 @@ l8:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F10
 	WORD $0x4e030143 // tbl v3.16b, {v10.16b}, v3.16b
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e050145 // tbl v5.16b, {v10.16b}, v5.16b
 	WORD $0x4e070147 // tbl v7.16b, {v10.16b}, v7.16b
 	WORD $0x4e090149 // tbl v9.16b, {v10.16b}, v9.16b
@@ -607,6 +607,8 @@ l12:
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
@@ -636,10 +638,6 @@ l12:
 	FMOVQ F1, 496(R6)
 	FMOVQ F4, 512(R6)
 	FMOVQ F0, 528(R6)
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f3807e0 // ushr v0.4s, v31.4s, #8
 	MOVD $k<>+0(SB), R15
@@ -674,6 +672,8 @@ l12:
 	WORD $0x4e221d09 // and v9.16b, v8.16b, v2.16b
 	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F10
 	WORD $0x4e030143 // tbl v3.16b, {v10.16b}, v3.16b
@@ -864,6 +864,8 @@ l16:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -895,10 +897,6 @@ l16:
 	FMOVQ F1, 624(R6)
 	FMOVQ F4, 640(R6)
 	FMOVQ F0, 656(R6)
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f3407e0 // ushr v0.4s, v31.4s, #12
 	MOVD $k<>+0(SB), R15
@@ -931,6 +929,8 @@ l16:
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 560(R6), F8
 	WORD $0x4e221d09 // and v9.16b, v8.16b, v2.16b
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
 	MOVD $k<>+48(SB), R15
@@ -1122,6 +1122,8 @@ l20:
 	FMOVQ 80(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -1154,10 +1156,6 @@ l20:
 	FMOVQ F1, 752(R6)
 	FMOVQ F4, 768(R6)
 	FMOVQ F0, 784(R6)
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
 	MOVD $k<>+0(SB), R15
@@ -1189,6 +1187,8 @@ l20:
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 688(R6), F8
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e221d09 // and v9.16b, v8.16b, v2.16b
 	WORD $0x6f3c0508 // ushr v8.4s, v8.4s, #4
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
@@ -1379,6 +1379,8 @@ l24:
 	FMOVQ 96(R15), F2
 	ADD R5<<0, R1, R15
 	FMOVQ 96(R15), F3
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
@@ -1413,10 +1415,6 @@ l24:
 	FMOVQ F1, 880(R6)
 	FMOVQ F4, 896(R6)
 	FMOVQ F0, 912(R6)
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f2c07e0 // ushr v0.4s, v31.4s, #20
 	MOVD $k<>+0(SB), R15
@@ -1446,6 +1444,8 @@ l24:
 	FMOVQ 800(R6), F6
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
 	FMOVQ 816(R6), F8
 	WORD $0x4e221d09 // and v9.16b, v8.16b, v2.16b
@@ -1634,6 +1634,8 @@ l28:
 	FMOVQ 112(R1), F0
 	ADD R2<<0, R1, R15
 	FMOVQ 112(R15), F1
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<1, R1, R15
 	FMOVQ 112(R15), F2
 	ADD R5<<0, R1, R15
@@ -1672,10 +1674,6 @@ l28:
 	FMOVQ F1, 1008(R6)
 	FMOVQ F4, 1024(R6)
 	FMOVQ F0, 1040(R6)
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f2807e0 // ushr v0.4s, v31.4s, #24
 	MOVD $k<>+0(SB), R15
@@ -1703,6 +1701,8 @@ l28:
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	FMOVQ 928(R6), F6
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
@@ -1890,6 +1890,8 @@ l31:
 	BGE l31
 l32:
 	// group 8 of 8
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 120(R1), F0
 	ADD R2<<0, R1, R15
 	FMOVQ 120(R15), F1
@@ -1931,10 +1933,6 @@ l32:
 	FMOVQ F1, 1136(R6)
 	FMOVQ F4, 1152(R6)
 	FMOVQ F0, 1168(R6)
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	WORD $0x6f2407e0 // ushr v0.4s, v31.4s, #28
 	MOVD $k<>+0(SB), R15
@@ -1960,6 +1958,8 @@ l32:
 	FMOVQ 976(R6), F4
 	WORD $0x4e221c85 // and v5.16b, v4.16b, v2.16b
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	FMOVQ 1088(R6), F6
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b

@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 16
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -105,6 +107,8 @@ l3:
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 192(R6)
 	FMOVQ F1, 208(R6)
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
 	ADD R2<<2, R1, R15
@@ -151,8 +155,6 @@ l3:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $3, V0.B16
 	FMOVQ 64(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -208,6 +210,8 @@ l3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 416(R6), F31
 	WORD $0x6e3fdd4a // fmul v10.4s, v10.4s, v31.4s
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 192(R6), F31
 	WORD $0x6f3c07eb // ushr v11.4s, v31.4s, #4
 	MOVD $k<>+0(SB), R15
@@ -375,8 +379,6 @@ l8:
 	FMOVQ F1, 528(R6)
 	FMOVQ F4, 544(R6)
 	FMOVQ F0, 560(R6)
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $3, V0.B16
 	FMOVQ 448(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -423,6 +425,8 @@ l8:
 	MOVD $k<>+0(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e3f1d6b // and v11.16b, v11.16b, v31.16b
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	FMOVQ 432(R6), F31
 	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
@@ -703,8 +707,6 @@ l15:
 	BGE l15
 l16:
 	// group 4 of 16
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 448(R6), F31
 	WORD $0x6f3e07e0 // ushr v0.4s, v31.4s, #2
 	VMOVI $3, V1.B16
@@ -752,6 +754,8 @@ l16:
 	FMOVQ (R15), F31
 	WORD $0x4e3f1d4a // and v10.16b, v10.16b, v31.16b
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 416(R6), F31
 	WORD $0x6e3fdd4a // fmul v10.4s, v10.4s, v31.4s
 	FMOVQ 192(R6), F31
@@ -872,8 +876,6 @@ l19:
 	BGE l19
 l20:
 	// group 5 of 16
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 64(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $3, V1.B16
@@ -1086,6 +1088,8 @@ l24:
 	FMOVQ (R15), F31
 	WORD $0x4e3f1d4a // and v10.16b, v10.16b, v31.16b
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 416(R6), F31
 	WORD $0x6e3fdd4a // fmul v10.4s, v10.4s, v31.4s
 	FMOVQ 208(R6), F31
@@ -1206,8 +1210,6 @@ l27:
 	BGE l27
 l28:
 	// group 7 of 16
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 64(R6), F31
 	WORD $0x6f3a07e0 // ushr v0.4s, v31.4s, #6
 	VMOVI $3, V1.B16
@@ -1375,8 +1377,6 @@ l31:
 	BGE l31
 l32:
 	// group 8 of 16
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 448(R6), F31
 	WORD $0x6f3a07e0 // ushr v0.4s, v31.4s, #6
 	VMOVI $3, V1.B16
@@ -1418,6 +1418,8 @@ l32:
 	FMOVQ 560(R6), F31
 	WORD $0x6f3a07ea // ushr v10.4s, v31.4s, #6
 	WORD $0x4e211d41 // and v1.16b, v10.16b, v1.16b
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 208(R6), F31
 	WORD $0x6f2807ea // ushr v10.4s, v31.4s, #24
 	MOVD $k<>+0(SB), R15
@@ -1741,6 +1743,8 @@ l39:
 	CMP $1, R8
 	BGE l39
 l40:
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 10 of 16
 	FMOVQ 64(R1), F0
 	ADD R2<<0, R1, R15
@@ -1783,8 +1787,6 @@ l40:
 	FMOVQ F1, 784(R6)
 	FMOVQ F4, 800(R6)
 	FMOVQ F0, 816(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $3, V0.B16
 	FMOVQ 704(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -1944,14 +1946,14 @@ l43:
 	BGE l43
 l44:
 	// group 11 of 16
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 576(R6), F31
 	WORD $0x6f3e07e0 // ushr v0.4s, v31.4s, #2
 	VMOVI $3, V1.B16
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 592(R6), F31
 	WORD $0x6f3e07e2 // ushr v2.4s, v31.4s, #2
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
 	FMOVQ 608(R6), F31
 	WORD $0x6f3e07e3 // ushr v3.4s, v31.4s, #2
@@ -2280,11 +2282,11 @@ l51:
 	BGE l51
 l52:
 	// group 13 of 16
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 576(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $3, V1.B16
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 592(R6), F31
 	WORD $0x6f3c07e2 // ushr v2.4s, v31.4s, #4
@@ -2447,8 +2449,6 @@ l55:
 	BGE l55
 l56:
 	// group 14 of 16
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 704(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $3, V1.B16
@@ -2618,6 +2618,8 @@ l60:
 	// group 15 of 16
 	FMOVQ 576(R6), F31
 	WORD $0x6f3a07e0 // ushr v0.4s, v31.4s, #6
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	VMOVI $3, V1.B16
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 592(R6), F31
@@ -2783,8 +2785,6 @@ l63:
 	BGE l63
 l64:
 	// group 16 of 16
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 704(R6), F31
 	WORD $0x6f3a07e0 // ushr v0.4s, v31.4s, #6
 	VMOVI $3, V1.B16

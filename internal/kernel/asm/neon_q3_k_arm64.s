@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 16
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -120,6 +122,8 @@ l3:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -151,8 +155,6 @@ l3:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 128(R6), F31
 	FMOVQ 144(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -246,6 +248,8 @@ l3:
 	WORD $0x4e221fe8 // and v8.16b, v31.16b, v2.16b
 	FMOVQ 288(R6), F31
 	WORD $0x4e221fe9 // and v9.16b, v31.16b, v2.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 304(R6), F31
 	WORD $0x4e221fe2 // and v2.16b, v31.16b, v2.16b
 	FMOVQ 192(R6), F31
@@ -449,13 +453,13 @@ l8:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 640(R6)
 	FMOVQ F1, 656(R6)
 	FMOVQ F4, 672(R6)
 	FMOVQ F0, 688(R6)
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -630,8 +634,6 @@ l11:
 	BGE l11
 l12:
 	// group 3 of 16
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F30
@@ -679,6 +681,8 @@ l12:
 	MOVD $k<>+16(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x6ebf84c6 // sub v6.4s, v6.4s, v31.4s
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 432(R6), F31
 	WORD $0x6e3fdcc6 // fmul v6.4s, v6.4s, v31.4s
@@ -814,8 +818,6 @@ l15:
 	BGE l15
 l16:
 	// group 4 of 16
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F30
@@ -998,14 +1000,14 @@ l19:
 	BGE l19
 l20:
 	// group 5 of 16
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 144(R6), F31
 	FMOVQ 160(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
 	WORD $0x6f3057c0 // sli v0.4s, v30.4s, #16
 	VMOVI $15, V1.B16
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 160(R6), F31
 	FMOVQ 176(R6), F30
 	WORD $0x6f3007e2 // ushr v2.4s, v31.4s, #16
@@ -1209,8 +1211,6 @@ l23:
 	BGE l23
 l24:
 	// group 6 of 16
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 704(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -1247,6 +1247,8 @@ l24:
 	FMOVQ 496(R6), F31
 	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 720(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -1385,8 +1387,6 @@ l27:
 	BGE l27
 l28:
 	// group 7 of 16
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 704(R6), F31
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F30
@@ -1581,6 +1581,8 @@ l32:
 	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
 	FMOVQ 512(R6), F31
 	WORD $0x6f3a07e1 // ushr v1.4s, v31.4s, #6
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	VMOVI $3, V2.B16
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	FMOVQ 528(R6), F31
@@ -1788,12 +1790,12 @@ l36:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 800(R6)
 	FMOVQ F1, 816(R6)
 	FMOVQ F4, 832(R6)
 	FMOVQ F0, 848(R6)
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 128(R6), F31
 	FMOVQ 144(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -2021,6 +2023,8 @@ l40:
 	FMOVQ F3, 896(R6)
 	FMOVQ F1, 912(R6)
 	FMOVQ F4, 928(R6)
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F0, 944(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 80(R15), F0
@@ -2044,8 +2048,6 @@ l40:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 864(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -2220,8 +2222,6 @@ l43:
 	BGE l43
 l44:
 	// group 11 of 16
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 864(R6), F31
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F30
@@ -2248,6 +2248,8 @@ l44:
 	FMOVQ 0(R6), F31
 	WORD $0x6f3d07e6 // ushr v6.4s, v31.4s, #3
 	VMOVI $4, V7.B16
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
 	FMOVQ 16(R6), F31
@@ -2404,8 +2406,6 @@ l47:
 	BGE l47
 l48:
 	// group 12 of 16
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 864(R6), F31
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F30
@@ -2471,6 +2471,8 @@ l48:
 	FMOVQ 576(R6), F31
 	WORD $0x6f3d07eb // ushr v11.4s, v31.4s, #3
 	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eab1d08 // orr v8.16b, v8.16b, v11.16b
 	FMOVQ 592(R6), F31
 	WORD $0x6f3d07eb // ushr v11.4s, v31.4s, #3
@@ -2588,8 +2590,6 @@ l51:
 	BGE l51
 l52:
 	// group 13 of 16
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 144(R6), F31
 	FMOVQ 160(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -2704,6 +2704,8 @@ l52:
 	WORD $0x6f3c07ea // ushr v10.4s, v31.4s, #4
 	VMOVI $4, V31.B16
 	WORD $0x4e3f1d4a // and v10.16b, v10.16b, v31.16b
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	MOVD tokens+40(FP), R8
 	ADD $0, R0, R9
@@ -2809,8 +2811,6 @@ l55:
 	BGE l55
 l56:
 	// group 14 of 16
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1024(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -3031,6 +3031,8 @@ l60:
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ 48(R6), F31
 	WORD $0x6f3b07e6 // ushr v6.4s, v31.4s, #5
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 1040(R6), F31
@@ -3175,8 +3177,6 @@ l63:
 	BGE l63
 l64:
 	// group 16 of 16
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1024(R6), F31
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F30

@@ -27,6 +27,8 @@ l2:
 	CMP $8, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -66,6 +68,8 @@ l3:
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R15
 	FMOVQ 0(R15), F0
 	ADD R2<<2, R1, R8
@@ -107,15 +111,11 @@ l3:
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 192(R6)
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	FMOVQ 16(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -173,6 +173,8 @@ l3:
 	FMOVQ 192(R6), F30
 	WORD $0x6f3007f0 // ushr v16.4s, v31.4s, #16
 	WORD $0x6f3057d0 // sli v16.4s, v30.4s, #16
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211e11 // and v17.16b, v16.16b, v1.16b
 	WORD $0x6f3c0610 // ushr v16.4s, v16.4s, #4
 	WORD $0x4e211e01 // and v1.16b, v16.16b, v1.16b
@@ -347,16 +349,14 @@ l8:
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 320(R6)
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 80(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -387,6 +387,8 @@ l8:
 	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
 	FMOVQ 240(R6), F14
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
 	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
@@ -561,6 +563,8 @@ l12:
 	ADD R5<<0, R8, R15
 	FMOVQ 48(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -572,10 +576,6 @@ l12:
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 272(R6), F31
 	FMOVQ 288(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -619,6 +619,8 @@ l12:
 	FMOVQ 368(R6), F30
 	WORD $0x6f3007ec // ushr v12.4s, v31.4s, #16
 	WORD $0x6f3057cc // sli v12.4s, v30.4s, #16
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211d8d // and v13.16b, v12.16b, v1.16b
 	WORD $0x6f3c058c // ushr v12.4s, v12.4s, #4
 	WORD $0x4e211d8c // and v12.16b, v12.16b, v1.16b
@@ -798,6 +800,8 @@ l16:
 	FMOVQ 64(R15), F1
 	ADD R5<<1, R1, R15
 	FMOVQ 64(R15), F2
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R8
 	ADD R5<<0, R8, R15
 	FMOVQ 64(R15), F3
@@ -813,10 +817,6 @@ l16:
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 416(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -839,6 +839,8 @@ l16:
 	WORD $0x0e612929 // xtn v9.4h, v9.4s
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	FMOVQ 480(R6), F10
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211d4b // and v11.16b, v10.16b, v1.16b
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	WORD $0x4e211d4a // and v10.16b, v10.16b, v1.16b
@@ -1009,6 +1011,8 @@ l20:
 	FMOVQ F3, 640(R6)
 	FMOVQ F1, 656(R6)
 	FMOVQ F4, 672(R6)
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F0, 688(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 80(R15), F0
@@ -1032,12 +1036,6 @@ l20:
 	FMOVQ F1, 720(R6)
 	FMOVQ F4, 736(R6)
 	FMOVQ F0, 752(R6)
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 544(R6), F31
 	FMOVQ 560(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -1064,6 +1062,8 @@ l20:
 	FMOVQ 672(R6), F30
 	WORD $0x6f3007e7 // ushr v7.4s, v31.4s, #16
 	WORD $0x6f3057c7 // sli v7.4s, v30.4s, #16
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
@@ -1249,6 +1249,8 @@ l24:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 768(R6)
 	FMOVQ F1, 784(R6)
 	FMOVQ F4, 800(R6)
@@ -1275,10 +1277,6 @@ l24:
 	FMOVQ F1, 848(R6)
 	FMOVQ F4, 864(R6)
 	FMOVQ F0, 880(R6)
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 688(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1290,6 +1288,8 @@ l24:
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
 	FMOVQ 784(R6), F5
 	WORD $0x4e211ca6 // and v6.16b, v5.16b, v1.16b
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	FMOVQ 800(R6), F7
@@ -1463,6 +1463,8 @@ l28:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -1494,10 +1496,6 @@ l28:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 816(R6), F31
 	FMOVQ 896(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -1510,6 +1508,8 @@ l28:
 	FMOVQ 912(R6), F30
 	WORD $0x6f3007e3 // ushr v3.4s, v31.4s, #16
 	WORD $0x6f3057c3 // sli v3.4s, v30.4s, #16
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c64 // and v4.16b, v3.16b, v1.16b
 	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
@@ -1701,6 +1701,8 @@ l32:
 	FMOVQ 128(R15), F2
 	ADD R5<<0, R1, R15
 	FMOVQ 128(R15), F3
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
@@ -1735,13 +1737,11 @@ l32:
 	FMOVQ F1, 1104(R6)
 	FMOVQ F4, 1120(R6)
 	FMOVQ F0, 1136(R6)
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1024(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 1040(R6), F3
@@ -1921,6 +1921,8 @@ l4:
 	CMP $1, R3
 	BLT l38
 l37:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -1962,6 +1964,8 @@ l37:
 	FMOVQ F0, 112(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 0(R15), F0
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R8
 	ADD R2<<0, R8, R15
 	FMOVQ 0(R15), F1
@@ -2004,10 +2008,6 @@ l37:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	ADD $128, R7, R15
 	PRFM (R15), PLDL2KEEP
 	FMOVQ 64(R6), F0

@@ -27,6 +27,8 @@ l2:
 	CMP $8, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -66,6 +68,8 @@ l3:
 	FMOVQ F1, 80(R6)
 	FMOVQ F4, 96(R6)
 	FMOVQ F0, 112(R6)
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R15
 	FMOVQ 0(R15), F0
 	ADD R2<<2, R1, R8
@@ -107,15 +111,11 @@ l3:
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 192(R6)
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -150,6 +150,8 @@ l3:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	FMOVQ 176(R6), F15
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
 	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
 	FMOVQ 192(R6), F17
@@ -332,6 +334,8 @@ l8:
 	ADD R5<<0, R8, R15
 	FMOVQ 32(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -343,10 +347,6 @@ l8:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 96(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -373,6 +373,8 @@ l8:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 224(R6), F11
 	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
 	FMOVQ 240(R6), F13
@@ -551,6 +553,8 @@ l12:
 	FMOVQ F3, 384(R6)
 	FMOVQ F1, 400(R6)
 	FMOVQ F4, 416(R6)
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F0, 432(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 48(R15), F0
@@ -574,12 +578,6 @@ l12:
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 304(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -594,6 +592,8 @@ l12:
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	FMOVQ 416(R6), F7
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
@@ -776,6 +776,8 @@ l16:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -807,16 +809,14 @@ l16:
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 512(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 528(R6), F3
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c64 // and v4.16b, v3.16b, v1.16b
 	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
@@ -996,6 +996,8 @@ l19:
 	CMP $1, R8
 	BGE l19
 l20:
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 5 of 8
 	FMOVQ 80(R1), F0
 	ADD R2<<0, R1, R15
@@ -1035,6 +1037,8 @@ l20:
 	FMOVQ F1, 720(R6)
 	FMOVQ F4, 736(R6)
 	FMOVQ F0, 752(R6)
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R15
 	FMOVQ 80(R15), F0
 	ADD R2<<2, R1, R8
@@ -1076,15 +1080,11 @@ l20:
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 832(R6)
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F1, 848(R6)
 	FMOVQ F4, 864(R6)
 	FMOVQ F0, 880(R6)
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 656(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1119,6 +1119,8 @@ l20:
 	WORD $0x4e211dad // and v13.16b, v13.16b, v1.16b
 	FMOVQ 816(R6), F15
 	WORD $0x4e211df0 // and v16.16b, v15.16b, v1.16b
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c05ef // ushr v15.4s, v15.4s, #4
 	WORD $0x4e211def // and v15.16b, v15.16b, v1.16b
 	FMOVQ 832(R6), F17
@@ -1301,6 +1303,8 @@ l24:
 	ADD R5<<0, R8, R15
 	FMOVQ 112(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -1312,10 +1316,6 @@ l24:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 736(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1342,6 +1342,8 @@ l24:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 864(R6), F11
 	WORD $0x4e211d6c // and v12.16b, v11.16b, v1.16b
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c056b // ushr v11.4s, v11.4s, #4
 	WORD $0x4e211d6b // and v11.16b, v11.16b, v1.16b
 	FMOVQ 880(R6), F13
@@ -1520,6 +1522,8 @@ l28:
 	FMOVQ F3, 1024(R6)
 	FMOVQ F1, 1040(R6)
 	FMOVQ F4, 1056(R6)
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F0, 1072(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 128(R15), F0
@@ -1543,12 +1547,6 @@ l28:
 	FMOVQ F1, 1104(R6)
 	FMOVQ F4, 1120(R6)
 	FMOVQ F0, 1136(R6)
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 944(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1563,6 +1561,8 @@ l28:
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	FMOVQ 1056(R6), F7
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
@@ -1745,6 +1745,8 @@ l32:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $1152, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -1776,16 +1778,14 @@ l32:
 	FMOVQ F1, 1232(R6)
 	FMOVQ F4, 1248(R6)
 	FMOVQ F0, 1264(R6)
-	ADD $1152, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1216, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1152(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 1168(R6), F3
+	ADD $1216, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c64 // and v4.16b, v3.16b, v1.16b
 	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
@@ -1974,6 +1974,8 @@ l4:
 	CMP $1, R3
 	BLT l38
 l37:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -2018,6 +2020,8 @@ l37:
 	ADD R2<<2, R1, R8
 	ADD R2<<0, R8, R15
 	FMOVQ 0(R15), F1
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R5<<1, R1, R15
 	FMOVQ 0(R15), F2
 	ADD R2<<2, R1, R8
@@ -2057,15 +2061,11 @@ l37:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 32(R6), F3

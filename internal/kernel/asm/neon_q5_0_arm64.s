@@ -27,6 +27,8 @@ l2:
 	CMP $8, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -95,6 +97,8 @@ l3:
 	FMOVQ 16(R15), F1
 	ADD R5<<1, R1, R15
 	FMOVQ 16(R15), F2
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R8
 	ADD R5<<0, R8, R15
 	FMOVQ 16(R15), F3
@@ -110,12 +114,6 @@ l3:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 16(R6), F31
 	FMOVQ 32(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -186,6 +184,8 @@ l3:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f012b // tbl v11.16b, {v9.16b}, v31.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c63 // orr v3.16b, v3.16b, v11.16b
@@ -277,6 +277,8 @@ l3:
 	FMOVQ (R15), F31
 	WORD $0x4e1f0294 // tbl v20.16b, {v20.16b}, v31.16b
 	WORD $0x4e2c1e94 // and v20.16b, v20.16b, v12.16b
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6e94 // umin v20.16b, v20.16b, v13.16b
 	WORD $0x4eb41e10 // orr v16.16b, v16.16b, v20.16b
 	MOVD $k<>+64(SB), R15
@@ -462,12 +464,6 @@ l8:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 112(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -482,6 +478,8 @@ l8:
 	WORD $0x6f3c04a5 // ushr v5.4s, v5.4s, #4
 	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
 	FMOVQ 288(R6), F7
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211ce8 // and v8.16b, v7.16b, v1.16b
 	WORD $0x6f3c04e7 // ushr v7.4s, v7.4s, #4
 	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
@@ -557,6 +555,8 @@ l8:
 	FMOVQ 352(R6), F18
 	WORD $0x4e211e53 // and v19.16b, v18.16b, v1.16b
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211e41 // and v1.16b, v18.16b, v1.16b
 	FMOVQ 224(R6), F18
 	WORD $0x4f245654 // shl v20.4s, v18.4s, #4
@@ -767,6 +767,8 @@ l12:
 	FMOVQ 64(R1), F0
 	ADD R2<<0, R1, R15
 	FMOVQ 64(R15), F1
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<1, R1, R15
 	FMOVQ 64(R15), F2
 	ADD R5<<0, R1, R15
@@ -827,12 +829,6 @@ l12:
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 384(R6), F31
 	FMOVQ 400(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -845,6 +841,8 @@ l12:
 	FMOVQ 416(R6), F30
 	WORD $0x6f3007e3 // ushr v3.4s, v31.4s, #16
 	WORD $0x6f3057c3 // sli v3.4s, v30.4s, #16
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211c64 // and v4.16b, v3.16b, v1.16b
 	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
@@ -935,6 +933,8 @@ l12:
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
 	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 544(R6), F31
 	FMOVQ 560(R6), F30
 	WORD $0x6f3007f0 // ushr v16.4s, v31.4s, #16
@@ -1153,6 +1153,8 @@ l16:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 640(R6)
 	FMOVQ F1, 656(R6)
 	FMOVQ F4, 672(R6)
@@ -1179,10 +1181,6 @@ l16:
 	FMOVQ F1, 720(R6)
 	FMOVQ F4, 736(R6)
 	FMOVQ F0, 752(R6)
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 480(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1226,6 +1224,8 @@ l16:
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f012b // tbl v11.16b, {v9.16b}, v31.16b
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1d08 // orr v8.16b, v8.16b, v11.16b
@@ -1302,6 +1302,8 @@ l16:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f0295 // tbl v21.16b, {v20.16b}, v31.16b
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
 	WORD $0x6e2d6eb5 // umin v21.16b, v21.16b, v13.16b
 	WORD $0x4eb51d4a // orr v10.16b, v10.16b, v21.16b
@@ -1501,18 +1503,14 @@ l20:
 	FMOVQ F1, 848(R6)
 	FMOVQ F4, 864(R6)
 	FMOVQ F0, 880(R6)
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 688(R6), F31
 	FMOVQ 768(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
 	WORD $0x6f3057c0 // sli v0.4s, v30.4s, #16
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 768(R6), F31
@@ -1606,6 +1604,8 @@ l20:
 	FMOVQ 848(R6), F30
 	WORD $0x6f3007ee // ushr v14.4s, v31.4s, #16
 	WORD $0x6f3057ce // sli v14.4s, v30.4s, #16
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e211dcf // and v15.16b, v14.16b, v1.16b
 	WORD $0x6f3c05ce // ushr v14.4s, v14.4s, #4
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
@@ -1824,6 +1824,8 @@ l24:
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
@@ -1891,15 +1893,11 @@ l24:
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 1088(R6)
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F1, 1104(R6)
 	FMOVQ F4, 1120(R6)
 	FMOVQ F0, 1136(R6)
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 912(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1970,6 +1968,8 @@ l24:
 	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x6e2d6d29 // umin v9.16b, v9.16b, v13.16b
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 816(R6), F31
 	WORD $0x6f3007e9 // ushr v9.4s, v31.4s, #16
 	WORD $0x0e612929 // xtn v9.4h, v9.4s
@@ -2178,6 +2178,8 @@ l27:
 l28:
 	// group 7 of 8
 	FMOVQ 144(R1), F0
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R1, R15
 	FMOVQ 144(R15), F1
 	ADD R2<<1, R1, R15
@@ -2218,12 +2220,6 @@ l28:
 	FMOVQ F1, 1232(R6)
 	FMOVQ F4, 1248(R6)
 	FMOVQ F0, 1264(R6)
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1152, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1216, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 992(R6), F31
 	FMOVQ 1008(R6), F30
 	WORD $0x6f3007e0 // ushr v0.4s, v31.4s, #16
@@ -2265,6 +2261,8 @@ l28:
 	FMOVQ (R15), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	VMOVI $16, V13.B16
+	ADD $1152, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c42 // orr v2.16b, v2.16b, v11.16b
 	MOVD $k<>+0(SB), R15
@@ -2356,6 +2354,8 @@ l28:
 	WORD $0x4e1f0255 // tbl v21.16b, {v18.16b}, v31.16b
 	WORD $0x4e2c1eb5 // and v21.16b, v21.16b, v12.16b
 	WORD $0x6e2d6eb5 // umin v21.16b, v21.16b, v13.16b
+	ADD $1216, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb51def // orr v15.16b, v15.16b, v21.16b
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F31
@@ -2565,15 +2565,13 @@ l32:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $1280, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 1344(R6)
 	FMOVQ F1, 1360(R6)
 	FMOVQ F4, 1376(R6)
 	FMOVQ F0, 1392(R6)
-	ADD $1280, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1344, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1280(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -2642,6 +2640,8 @@ l32:
 	FMOVQ (R15), F31
 	WORD $0x4e1f0129 // tbl v9.16b, {v9.16b}, v31.16b
 	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
+	ADD $1344, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6d29 // umin v9.16b, v9.16b, v13.16b
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
 	FMOVQ 1184(R6), F31
@@ -2859,6 +2859,8 @@ l4:
 	CMP $1, R3
 	BLT l38
 l37:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -2931,6 +2933,8 @@ l37:
 	ADD R5<<0, R8, R15
 	FMOVQ 6(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -2942,12 +2946,6 @@ l37:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 64(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -3013,6 +3011,8 @@ l37:
 	FMOVQ (R15), F31
 	WORD $0x4e1f014a // tbl v10.16b, {v10.16b}, v31.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6d4a // umin v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1ca5 // orr v5.16b, v5.16b, v10.16b
 	MOVD $k<>+64(SB), R15

@@ -27,6 +27,8 @@ l2:
 	CMP $8, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -91,6 +93,8 @@ l3:
 	ADD R2<<2, R1, R15
 	FMOVQ 16(R15), F0
 	ADD R2<<2, R1, R8
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R8, R15
 	FMOVQ 16(R15), F1
 	ADD R5<<1, R1, R15
@@ -110,12 +114,6 @@ l3:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 32(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -165,6 +163,8 @@ l3:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f014b // tbl v11.16b, {v10.16b}, v31.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c00 // orr v0.16b, v0.16b, v11.16b
@@ -239,6 +239,8 @@ l3:
 	FMOVQ (R15), F31
 	WORD $0x4e1f02b6 // tbl v22.16b, {v21.16b}, v31.16b
 	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6ed6 // umin v22.16b, v22.16b, v13.16b
 	WORD $0x4eb61d6b // orr v11.16b, v11.16b, v22.16b
 	MOVD $k<>+48(SB), R15
@@ -446,13 +448,9 @@ l8:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
+	FMOVQ 256(R6), F0
 	ADD $256, R7, R15
 	PRFM (R15), PLDL2KEEP
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVQ 256(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
@@ -527,6 +525,8 @@ l8:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	FMOVQ 96(R6), F31
 	WORD $0x6f3007ea // ushr v10.4s, v31.4s, #16
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x0e61294a // xtn v10.4h, v10.4s
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 320(R6), F11
@@ -740,6 +740,8 @@ l11:
 	CMP $1, R8
 	BGE l11
 l12:
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 3 of 8
 	FMOVQ 48(R1), F0
 	ADD R2<<0, R1, R15
@@ -804,6 +806,8 @@ l12:
 	ADD R2<<2, R1, R15
 	FMOVQ 64(R15), F0
 	ADD R2<<2, R1, R8
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R8, R15
 	FMOVQ 64(R15), F1
 	ADD R5<<1, R1, R15
@@ -823,12 +827,6 @@ l12:
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 416(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -878,6 +876,8 @@ l12:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f014b // tbl v11.16b, {v10.16b}, v31.16b
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c00 // orr v0.16b, v0.16b, v11.16b
@@ -952,6 +952,8 @@ l12:
 	FMOVQ (R15), F31
 	WORD $0x4e1f02b6 // tbl v22.16b, {v21.16b}, v31.16b
 	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6ed6 // umin v22.16b, v22.16b, v13.16b
 	WORD $0x4eb61d6b // orr v11.16b, v11.16b, v22.16b
 	MOVD $k<>+48(SB), R15
@@ -1159,13 +1161,9 @@ l16:
 	FMOVQ F1, 720(R6)
 	FMOVQ F4, 736(R6)
 	FMOVQ F0, 752(R6)
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
+	FMOVQ 640(R6), F0
 	ADD $640, R7, R15
 	PRFM (R15), PLDL2KEEP
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVQ 640(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
@@ -1240,6 +1238,8 @@ l16:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	FMOVQ 480(R6), F31
 	WORD $0x6f3007ea // ushr v10.4s, v31.4s, #16
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x0e61294a // xtn v10.4h, v10.4s
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 704(R6), F11
@@ -1453,6 +1453,8 @@ l19:
 	CMP $1, R8
 	BGE l19
 l20:
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 5 of 8
 	FMOVQ 96(R1), F0
 	ADD R2<<0, R1, R15
@@ -1517,6 +1519,8 @@ l20:
 	ADD R2<<2, R1, R15
 	FMOVQ 112(R15), F0
 	ADD R2<<2, R1, R8
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R8, R15
 	FMOVQ 112(R15), F1
 	ADD R5<<1, R1, R15
@@ -1536,12 +1540,6 @@ l20:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 800(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -1591,6 +1589,8 @@ l20:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f014b // tbl v11.16b, {v10.16b}, v31.16b
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c00 // orr v0.16b, v0.16b, v11.16b
@@ -1665,6 +1665,8 @@ l20:
 	FMOVQ (R15), F31
 	WORD $0x4e1f02b6 // tbl v22.16b, {v21.16b}, v31.16b
 	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6ed6 // umin v22.16b, v22.16b, v13.16b
 	WORD $0x4eb61d6b // orr v11.16b, v11.16b, v22.16b
 	MOVD $k<>+48(SB), R15
@@ -1872,13 +1874,9 @@ l24:
 	FMOVQ F1, 1104(R6)
 	FMOVQ F4, 1120(R6)
 	FMOVQ F0, 1136(R6)
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
+	FMOVQ 1024(R6), F0
 	ADD $1024, R7, R15
 	PRFM (R15), PLDL2KEEP
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVQ 1024(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
@@ -1953,6 +1951,8 @@ l24:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	FMOVQ 864(R6), F31
 	WORD $0x6f3007ea // ushr v10.4s, v31.4s, #16
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x0e61294a // xtn v10.4h, v10.4s
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 1088(R6), F11
@@ -2166,6 +2166,8 @@ l27:
 	CMP $1, R8
 	BGE l27
 l28:
+	ADD $1152, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 7 of 8
 	FMOVQ 144(R1), F0
 	ADD R2<<0, R1, R15
@@ -2230,6 +2232,8 @@ l28:
 	ADD R2<<2, R1, R15
 	FMOVQ 160(R15), F0
 	ADD R2<<2, R1, R8
+	ADD $1216, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<0, R8, R15
 	FMOVQ 160(R15), F1
 	ADD R5<<1, R1, R15
@@ -2249,12 +2253,6 @@ l28:
 	FMOVQ F1, 1360(R6)
 	FMOVQ F4, 1376(R6)
 	FMOVQ F0, 1392(R6)
-	ADD $1152, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1216, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1280, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1184(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -2304,6 +2302,8 @@ l28:
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f014b // tbl v11.16b, {v10.16b}, v31.16b
+	ADD $1280, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x6e2d6d6b // umin v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c00 // orr v0.16b, v0.16b, v11.16b
@@ -2378,6 +2378,8 @@ l28:
 	FMOVQ (R15), F31
 	WORD $0x4e1f02b6 // tbl v22.16b, {v21.16b}, v31.16b
 	WORD $0x4e2c1ed6 // and v22.16b, v22.16b, v12.16b
+	ADD $1344, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x6e2d6ed6 // umin v22.16b, v22.16b, v13.16b
 	WORD $0x4eb61d6b // orr v11.16b, v11.16b, v22.16b
 	MOVD $k<>+48(SB), R15
@@ -2585,13 +2587,9 @@ l32:
 	FMOVQ F1, 1488(R6)
 	FMOVQ F4, 1504(R6)
 	FMOVQ F0, 1520(R6)
-	ADD $1344, R7, R15
-	PRFM (R15), PLDL2KEEP
+	FMOVQ 1408(R6), F0
 	ADD $1408, R7, R15
 	PRFM (R15), PLDL2KEEP
-	ADD $1472, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVQ 1408(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
 	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
@@ -2666,6 +2664,8 @@ l32:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	FMOVQ 1248(R6), F31
 	WORD $0x6f3007ea // ushr v10.4s, v31.4s, #16
+	ADD $1472, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x0e61294a // xtn v10.4h, v10.4s
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	FMOVQ 1472(R6), F11
@@ -2888,6 +2888,8 @@ l4:
 	CMP $1, R3
 	BLT l38
 l37:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 1
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -2961,6 +2963,8 @@ l37:
 	FMOVQ 8(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -2971,12 +2975,6 @@ l37:
 	FMOVQ F1, 208(R6)
 	FMOVQ F4, 224(R6)
 	FMOVQ F0, 240(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 32(R6), F0
 	VMOVI $15, V1.B16
 	WORD $0x4e211c02 // and v2.16b, v0.16b, v1.16b
@@ -3041,6 +3039,8 @@ l37:
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x6e2d6d4a // umin v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1ca5 // orr v5.16b, v5.16b, v10.16b
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F31
 	WORD $0x4e1f0129 // tbl v9.16b, {v9.16b}, v31.16b

@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 8
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -85,6 +87,8 @@ l3:
 	FMOVQ F1, 144(R6)
 	FMOVQ F4, 160(R6)
 	FMOVQ F0, 176(R6)
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 48(R1), F0
 	ADD R2<<0, R1, R15
 	FMOVQ 48(R15), F1
@@ -145,6 +149,8 @@ l3:
 	FMOVQ F1, 336(R6)
 	FMOVQ F4, 352(R6)
 	FMOVQ F0, 368(R6)
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R15
 	FMOVQ 16(R15), F0
 	ADD R2<<2, R1, R8
@@ -207,6 +213,8 @@ l3:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 512(R6)
 	FMOVQ F1, 528(R6)
 	FMOVQ F4, 544(R6)
@@ -233,12 +241,6 @@ l3:
 	FMOVQ F1, 592(R6)
 	FMOVQ F4, 608(R6)
 	FMOVQ F0, 624(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $63, V0.B16
 	FMOVQ 16(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -288,6 +290,8 @@ l3:
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ 224(R6), F31
 	WORD $0x4e231fe7 // and v7.16b, v31.16b, v3.16b
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 96(R6), F31
 	WORD $0x4f2457e8 // shl v8.4s, v31.4s, #4
 	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
@@ -371,6 +375,8 @@ l3:
 	FMOVQ 416(R6), F31
 	WORD $0x4f2457f1 // shl v17.4s, v31.4s, #4
 	WORD $0x4e261e31 // and v17.16b, v17.16b, v6.16b
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb11e10 // orr v16.16b, v16.16b, v17.16b
 	FMOVQ 560(R6), F31
 	WORD $0x4e231ff1 // and v17.16b, v31.16b, v3.16b
@@ -541,12 +547,6 @@ l7:
 	BGE l7
 l8:
 	// group 2 of 8
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 640(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -591,6 +591,8 @@ l8:
 	WORD $0x4f2357e8 // shl v8.4s, v31.4s, #3
 	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 256(R6), F31
 	WORD $0x6f3c07e8 // ushr v8.4s, v31.4s, #4
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
@@ -667,6 +669,8 @@ l8:
 	FMOVQ 448(R6), F31
 	WORD $0x4f2357f3 // shl v19.4s, v31.4s, #3
 	WORD $0x4e251e73 // and v19.16b, v19.16b, v5.16b
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
 	FMOVQ 592(R6), F31
 	WORD $0x6f3c07f3 // ushr v19.4s, v31.4s, #4
@@ -868,6 +872,8 @@ l12:
 	FMOVQ F0, 880(R6)
 	ADD R2<<2, R1, R15
 	FMOVQ 80(R15), F0
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R8
 	ADD R2<<0, R8, R15
 	FMOVQ 80(R15), F1
@@ -910,12 +916,6 @@ l12:
 	FMOVQ F1, 976(R6)
 	FMOVQ F4, 992(R6)
 	FMOVQ F0, 1008(R6)
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 640(R6), F31
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F30
@@ -943,6 +943,8 @@ l12:
 	FMOVQ 80(R6), F31
 	WORD $0x4f2257e6 // shl v6.4s, v31.4s, #2
 	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ 800(R6), F31
 	WORD $0x4e221fe6 // and v6.16b, v31.16b, v2.16b
@@ -1023,6 +1025,8 @@ l12:
 	FMOVQ 448(R6), F31
 	WORD $0x4f2257f3 // shl v19.4s, v31.4s, #2
 	WORD $0x4e251e73 // and v19.16b, v19.16b, v5.16b
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb31e52 // orr v18.16b, v18.16b, v19.16b
 	FMOVQ 976(R6), F31
 	WORD $0x4e221ff3 // and v19.16b, v31.16b, v2.16b
@@ -1181,10 +1185,6 @@ l15:
 	BGE l15
 l16:
 	// group 4 of 8
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 640(R6), F31
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F30
@@ -1241,6 +1241,8 @@ l16:
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	FMOVQ 144(R6), F31
 	WORD $0x4f2157ea // shl v10.4s, v31.4s, #1
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	FMOVQ 864(R6), F31
@@ -1315,6 +1317,8 @@ l16:
 	WORD $0x4eb41e73 // orr v19.16b, v19.16b, v20.16b
 	FMOVQ 992(R6), F31
 	WORD $0x6f3c07f4 // ushr v20.4s, v31.4s, #4
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231e94 // and v20.16b, v20.16b, v3.16b
 	FMOVQ 480(R6), F31
 	WORD $0x4f2157f5 // shl v21.4s, v31.4s, #1
@@ -1516,6 +1520,8 @@ l20:
 	FMOVQ 112(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -1548,12 +1554,6 @@ l20:
 	FMOVQ F1, 1232(R6)
 	FMOVQ F4, 1248(R6)
 	FMOVQ F0, 1264(R6)
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 48(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -1590,6 +1590,8 @@ l20:
 	VMOVI $16, V5.B16
 	FMOVQ 64(R6), F31
 	WORD $0x4e251fe6 // and v6.16b, v31.16b, v5.16b
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ 1040(R6), F31
 	WORD $0x4e201fe6 // and v6.16b, v31.16b, v0.16b
@@ -1674,6 +1676,8 @@ l20:
 	WORD $0x4e201ff1 // and v17.16b, v31.16b, v0.16b
 	FMOVQ 432(R6), F31
 	WORD $0x4e251ff2 // and v18.16b, v31.16b, v5.16b
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb21e31 // orr v17.16b, v17.16b, v18.16b
 	FMOVQ 1216(R6), F31
 	WORD $0x4e201ff2 // and v18.16b, v31.16b, v0.16b
@@ -1834,12 +1838,6 @@ l23:
 	BGE l23
 l24:
 	// group 6 of 8
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1280(R6), F31
 	MOVD $k<>+32(SB), R15
 	FMOVQ (R15), F30
@@ -1896,6 +1894,8 @@ l24:
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	FMOVQ 144(R6), F31
 	WORD $0x6f3f07ea // ushr v10.4s, v31.4s, #1
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	FMOVQ 1120(R6), F31
@@ -1971,6 +1971,8 @@ l24:
 	FMOVQ 1248(R6), F31
 	WORD $0x6f3c07f4 // ushr v20.4s, v31.4s, #4
 	WORD $0x4e231e94 // and v20.16b, v20.16b, v3.16b
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 480(R6), F31
 	WORD $0x6f3f07f5 // ushr v21.4s, v31.4s, #1
 	WORD $0x4e251eb5 // and v21.16b, v21.16b, v5.16b
@@ -2172,6 +2174,8 @@ l28:
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	ADD $1152, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
@@ -2203,12 +2207,6 @@ l28:
 	FMOVQ F1, 1552(R6)
 	FMOVQ F4, 1568(R6)
 	FMOVQ F0, 1584(R6)
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1152, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1216, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1280(R6), F31
 	MOVD $k<>+48(SB), R15
 	FMOVQ (R15), F30
@@ -2248,6 +2246,8 @@ l28:
 	FMOVQ 112(R6), F31
 	WORD $0x6f3e07e8 // ushr v8.4s, v31.4s, #2
 	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
+	ADD $1216, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	FMOVQ 1408(R6), F31
 	WORD $0x4e221fe8 // and v8.16b, v31.16b, v2.16b
@@ -2328,6 +2328,8 @@ l28:
 	FMOVQ 480(R6), F31
 	WORD $0x6f3e07f5 // ushr v21.4s, v31.4s, #2
 	WORD $0x4e251eb5 // and v21.16b, v21.16b, v5.16b
+	ADD $1280, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4eb51e94 // orr v20.16b, v20.16b, v21.16b
 	FMOVQ 1584(R6), F31
 	WORD $0x4e221fe2 // and v2.16b, v31.16b, v2.16b
@@ -2474,10 +2476,6 @@ l31:
 	BGE l31
 l32:
 	// group 8 of 8
-	ADD $1280, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1344, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1280(R6), F31
 	MOVD $k<>+64(SB), R15
 	FMOVQ (R15), F30
@@ -2545,6 +2543,8 @@ l32:
 	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
 	FMOVQ 1456(R6), F31
 	WORD $0x6f3c07eb // ushr v11.4s, v31.4s, #4
+	ADD $1344, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
 	FMOVQ 176(R6), F31
 	WORD $0x6f3d07ec // ushr v12.4s, v31.4s, #3

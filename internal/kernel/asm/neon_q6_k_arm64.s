@@ -27,6 +27,8 @@ l2:
 	CMP $1, R3
 	BLT l4
 l3:
+	ADD $0, R7, R15
+	PRFM (R15), PLDL2KEEP
 	// group 1 of 16
 	FMOVQ 0(R1), F0
 	ADD R2<<0, R1, R15
@@ -80,6 +82,8 @@ l3:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $64, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 128(R6)
 	FMOVQ F1, 144(R6)
@@ -134,6 +138,8 @@ l3:
 	ADD R5<<1, R1, R15
 	FMOVQ 128(R15), F2
 	ADD R2<<2, R1, R8
+	ADD $128, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R5<<0, R8, R15
 	FMOVQ 128(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
@@ -187,15 +193,13 @@ l3:
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
+	ADD $192, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
 	FMOVQ F3, 448(R6)
 	FMOVQ F1, 464(R6)
 	FMOVQ F4, 480(R6)
 	FMOVQ F0, 496(R6)
-	ADD $0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $64, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 0(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -255,6 +259,8 @@ l3:
 	WORD $0x4e201fe0 // and v0.16b, v31.16b, v0.16b
 	FMOVQ 368(R6), F31
 	WORD $0x4f2457ea // shl v10.4s, v31.4s, #4
+	ADD $256, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231d43 // and v3.16b, v10.16b, v3.16b
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	FMOVQ 384(R6), F31
@@ -415,6 +421,8 @@ l8:
 	ADD R2<<2, R1, R8
 	ADD R2<<0, R8, R15
 	FMOVQ 16(R15), F1
+	ADD $320, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R5<<1, R1, R15
 	FMOVQ 16(R15), F2
 	ADD R2<<2, R1, R8
@@ -454,10 +462,6 @@ l8:
 	FMOVQ F1, 752(R6)
 	FMOVQ F4, 768(R6)
 	FMOVQ F0, 784(R6)
-	ADD $128, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $192, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 544(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -474,6 +478,8 @@ l8:
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ 576(R6), F31
 	WORD $0x4e201fe4 // and v4.16b, v31.16b, v0.16b
+	ADD $384, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 640(R6), F31
 	WORD $0x4f2457e5 // shl v5.4s, v31.4s, #4
 	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
@@ -639,6 +645,8 @@ l12:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $448, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 800(R6)
 	FMOVQ F1, 816(R6)
 	FMOVQ F4, 832(R6)
@@ -665,8 +673,6 @@ l12:
 	FMOVQ F1, 880(R6)
 	FMOVQ F4, 896(R6)
 	FMOVQ F0, 912(R6)
-	ADD $256, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 800(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -699,6 +705,8 @@ l12:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 512(R6), F31
 	WORD $0x6e3fdcc6 // fmul v6.4s, v6.4s, v31.4s
+	ADD $512, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 864(R6), F31
 	WORD $0x4e201fe7 // and v7.16b, v31.16b, v0.16b
 	FMOVQ 320(R6), F31
@@ -864,6 +872,8 @@ l16:
 	FMOVQ 48(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	ADD $576, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
@@ -874,10 +884,6 @@ l16:
 	FMOVQ F1, 1008(R6)
 	FMOVQ F4, 1024(R6)
 	FMOVQ F0, 1040(R6)
-	ADD $320, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $384, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 928(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -929,6 +935,8 @@ l16:
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	FMOVQ 1040(R6), F31
 	WORD $0x4e201fe0 // and v0.16b, v31.16b, v0.16b
+	ADD $640, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 784(R6), F31
 	WORD $0x4f2257ea // shl v10.4s, v31.4s, #2
 	WORD $0x4e231d43 // and v3.16b, v10.16b, v3.16b
@@ -1042,10 +1050,6 @@ l19:
 	BGE l19
 l20:
 	// group 5 of 16
-	ADD $448, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $512, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 0(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -1101,6 +1105,8 @@ l20:
 	WORD $0x4e211d41 // and v1.16b, v10.16b, v1.16b
 	FMOVQ 368(R6), F31
 	WORD $0x4e221fe2 // and v2.16b, v31.16b, v2.16b
+	ADD $704, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ 400(R6), F31
 	WORD $0x4f3857e2 // shl v2.4s, v31.4s, #24
@@ -1212,8 +1218,6 @@ l23:
 	BGE l23
 l24:
 	// group 6 of 16
-	ADD $576, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 544(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -1270,6 +1274,8 @@ l24:
 	FMOVQ 784(R6), F31
 	WORD $0x4e221fe2 // and v2.16b, v31.16b, v2.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	ADD $768, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 400(R6), F31
 	WORD $0x4f3057e2 // shl v2.4s, v31.4s, #16
 	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
@@ -1380,10 +1386,6 @@ l27:
 	BGE l27
 l28:
 	// group 7 of 16
-	ADD $640, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $704, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 800(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -1439,6 +1441,8 @@ l28:
 	WORD $0x4e211d29 // and v9.16b, v9.16b, v1.16b
 	FMOVQ 352(R6), F31
 	WORD $0x6f3e07ea // ushr v10.4s, v31.4s, #2
+	ADD $832, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
 	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
 	FMOVQ 912(R6), F31
@@ -1558,10 +1562,6 @@ l31:
 	BGE l31
 l32:
 	// group 8 of 16
-	ADD $768, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $832, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 928(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -1609,6 +1609,8 @@ l32:
 	WORD $0x4e211d08 // and v8.16b, v8.16b, v1.16b
 	FMOVQ 752(R6), F31
 	WORD $0x6f3e07e9 // ushr v9.4s, v31.4s, #2
+	ADD $896, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 1024(R6), F31
@@ -1768,6 +1770,8 @@ l36:
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	ADD $960, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ F3, 1120(R6)
 	FMOVQ F1, 1136(R6)
 	FMOVQ F4, 1152(R6)
@@ -1816,14 +1820,14 @@ l36:
 	FMOVQ F1, 1264(R6)
 	FMOVQ F4, 1280(R6)
 	FMOVQ F0, 1296(R6)
-	ADD $896, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 1056(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
 	FMOVQ 1120(R6), F31
 	WORD $0x4f2457e2 // shl v2.4s, v31.4s, #4
 	VMOVI $48, V3.B16
+	ADD $1024, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ 1072(R6), F31
@@ -1992,6 +1996,8 @@ l40:
 	ADD R5<<0, R1, R15
 	FMOVQ 80(R15), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	ADD $1088, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
@@ -2044,6 +2050,8 @@ l40:
 	FMOVQ F1, 1456(R6)
 	FMOVQ F4, 1472(R6)
 	FMOVQ F0, 1488(R6)
+	ADD $1152, R7, R15
+	PRFM (R15), PLDL2KEEP
 	ADD R2<<2, R1, R15
 	FMOVQ 176(R15), F0
 	ADD R2<<2, R1, R8
@@ -2066,10 +2074,6 @@ l40:
 	FMOVQ F1, 1520(R6)
 	FMOVQ F4, 1536(R6)
 	FMOVQ F0, 1552(R6)
-	ADD $960, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1024, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 1312(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -2108,6 +2112,8 @@ l40:
 	WORD $0x4f2457e8 // shl v8.4s, v31.4s, #4
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	ADD $1216, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 1456(R6), F31
 	WORD $0x4e201fe8 // and v8.16b, v31.16b, v0.16b
 	FMOVQ 1520(R6), F31
@@ -2270,6 +2276,8 @@ l44:
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
+	ADD $1280, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ec17881 // zip2 v1.2d, v4.2d, v1.2d
 	WORD $0x4ec23804 // zip1 v4.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
@@ -2277,10 +2285,6 @@ l44:
 	FMOVQ F1, 1648(R6)
 	FMOVQ F4, 1664(R6)
 	FMOVQ F0, 1680(R6)
-	ADD $1088, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1152, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 1568(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
@@ -2336,6 +2340,8 @@ l44:
 	FMOVQ 1296(R6), F31
 	WORD $0x4f2257ea // shl v10.4s, v31.4s, #2
 	WORD $0x4e231d43 // and v3.16b, v10.16b, v3.16b
+	ADD $1344, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	FMOVQ 416(R6), F31
 	WORD $0x4f2857e3 // shl v3.4s, v31.4s, #8
@@ -2488,14 +2494,14 @@ l48:
 	FMOVQ F1, 1776(R6)
 	FMOVQ F4, 1792(R6)
 	FMOVQ F0, 1808(R6)
-	ADD $1216, R7, R15
-	PRFM (R15), PLDL2KEEP
 	VMOVI $15, V0.B16
 	FMOVQ 1696(R6), F31
 	WORD $0x4e201fe1 // and v1.16b, v31.16b, v0.16b
 	FMOVQ 1376(R6), F31
 	WORD $0x4f2257e2 // shl v2.4s, v31.4s, #2
 	VMOVI $48, V3.B16
+	ADD $1408, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ 1712(R6), F31
@@ -2654,10 +2660,6 @@ l51:
 	BGE l51
 l52:
 	// group 13 of 16
-	ADD $1280, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1344, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1056(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -2669,6 +2671,8 @@ l52:
 	FMOVQ 1072(R6), F31
 	WORD $0x6f3c07e3 // ushr v3.4s, v31.4s, #4
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
+	ADD $1472, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 1136(R6), F31
 	WORD $0x4e221fe4 // and v4.16b, v31.16b, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
@@ -2824,8 +2828,6 @@ l55:
 	BGE l55
 l56:
 	// group 14 of 16
-	ADD $1408, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1312(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -2839,6 +2841,8 @@ l56:
 	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
 	FMOVQ 1392(R6), F31
 	WORD $0x4e221fe4 // and v4.16b, v31.16b, v2.16b
+	ADD $1536, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ 1344(R6), F31
 	WORD $0x6f3c07e4 // ushr v4.4s, v31.4s, #4
@@ -2992,10 +2996,6 @@ l59:
 	BGE l59
 l60:
 	// group 15 of 16
-	ADD $1472, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1536, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1568(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
@@ -3010,6 +3010,8 @@ l60:
 	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
 	FMOVQ 1136(R6), F31
 	WORD $0x6f3e07e4 // ushr v4.4s, v31.4s, #2
+	ADD $1600, R7, R15
+	PRFM (R15), PLDL2KEEP
 	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ 1600(R6), F31
@@ -3170,14 +3172,12 @@ l63:
 	BGE l63
 l64:
 	// group 16 of 16
-	ADD $1600, R7, R15
-	PRFM (R15), PLDL2KEEP
-	ADD $1664, R7, R15
-	PRFM (R15), PLDL2KEEP
 	FMOVQ 1696(R6), F31
 	WORD $0x6f3c07e0 // ushr v0.4s, v31.4s, #4
 	VMOVI $15, V1.B16
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	ADD $1664, R7, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVQ 1376(R6), F31
 	WORD $0x6f3e07e2 // ushr v2.4s, v31.4s, #2
 	VMOVI $48, V3.B16
