@@ -1,15 +1,13 @@
 package cpu
 
 import (
-	"slices"
-
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/internal/kernel"
 )
 
 // blockTokens is the most input rows that meet a tile of weights at once. More spread the cost of
 // unpacking further; their sums, 128 bytes each, must stay in the L1 cache.
-var blockTokens = 128
+const blockTokens = 128
 
 // matmuls is the step for all products of one input. It takes the input a block of tokens at
 // a time: one region encodes the block, and one multiplies it by every tile of weights.
@@ -24,6 +22,7 @@ type matmuls struct {
 
 	batch              [compute.MaxRank]int // the index of the current matrices
 	firstToken, tokens int
+	stripRows, strips  int // a work item is a strip: some tiles of one product
 	encode, multiply   func(w *worker, item int)
 }
 
@@ -37,11 +36,12 @@ type encoding struct {
 
 // A product is one weight matrix, and what is done with its tiles.
 type product struct {
-	weights  *operand
-	kernel   *kernel.Matmul
-	input    *encoding
-	epilogue []finish
-	out      *operand // nil for a sibling
+	weights          *operand
+	kernel           *kernel.Matmul
+	input            *encoding
+	epilogue         []finish
+	out              *operand // nil for a sibling
+	rowBytes, strips int
 }
 
 // A finish applies op to a tile, and to the same tile of other or of a sibling product.
@@ -58,11 +58,11 @@ func (c *compiler) buildMatmuls(first *compute.Tensor, chains []*chain) step {
 		p.out = c.operand(chain.result())
 		m.products = append(m.products, p)
 	}
-	m.encode, m.multiply = m.encodeToken, m.multiplyTile
-	if c.lastMatmuls != nil {
-		c.lastMatmuls.following = m
+	m.encode, m.multiply = m.encodeToken, m.multiplyStrip
+	if len(c.matmuls) > 0 {
+		c.matmuls[len(c.matmuls)-1].following = m
 	}
-	c.lastMatmuls = m
+	c.matmuls = append(c.matmuls, m)
 	return m.run
 }
 
@@ -71,7 +71,7 @@ func (c *compiler) buildProduct(m *matmuls, chain *chain) *product {
 	format := kernel.Format(weights.Type)
 	depth := roundUp(int(weights.Shape[len(weights.Shape)-1]), format.Layout().BlockValues)
 	p := &product{weights: c.operand(weights), kernel: c.kernels.Matmul(format, depth)}
-	m.tileRows = p.kernel.TileRows
+	m.tileRows, p.rowBytes = p.kernel.TileRows, weights.Type.RowBytes(weights.Strides[len(weights.Strides)-2])
 
 	offset := 0
 	for _, e := range m.encodings {
@@ -104,9 +104,8 @@ func (c *compiler) buildProduct(m *matmuls, chain *chain) *product {
 }
 
 func (m *matmuls) run() error {
-	out, tiles := m.products[0].out, m.tiles()
-	tokens := m.x.shape[rowAxis]
-	if tokens*tiles == 0 {
+	out, tokens := m.products[0].out, m.x.shape[rowAxis]
+	if m.strips == 0 {
 		return nil
 	}
 	largest := blockTokens
@@ -126,7 +125,7 @@ func (m *matmuls) run() error {
 			if err := m.each(m.tokens, m.x.columns(), m.encode); err != nil {
 				return err
 			}
-			if err := m.each(tiles, m.tileRows*m.x.columns()*m.tokens, m.multiply); err != nil {
+			if err := m.each(m.strips, m.stripRows*m.x.columns()*m.tokens, m.multiply); err != nil {
 				return err
 			}
 		}
@@ -134,22 +133,32 @@ func (m *matmuls) run() error {
 	return nil
 }
 
-func (m *matmuls) tiles() (tiles int) {
+// cutStrips sizes the work items for a run. Claiming one stalls the stream of weights, so with few
+// tokens they take several tiles; but every thread gets several items, to even out the end.
+func (m *matmuls) cutStrips() {
+	const stripValues, stripsPerThread = 256 << 10, 3
+	rows, tokens := 0, m.x.shape[rowAxis]
 	for _, p := range m.products {
-		tiles += ceilDiv(p.weights.shape[rowAxis], m.tileRows)
+		rows += p.weights.shape[rowAxis]
 	}
-	return tiles
+	if m.strips = 0; m.x.data == nil || rows == 0 {
+		return
+	}
+	tiles := min(stripValues/(m.x.columns()*m.tileRows), rows/m.tileRows/(stripsPerThread*m.backend.team.Threads()), blockTokens/(2*tokens))
+	m.stripRows = max(1, tiles) * m.tileRows
+	for _, p := range m.products {
+		p.strips = ceilDiv(p.weights.shape[rowAxis], m.stripRows)
+		m.strips += p.strips
+	}
 }
 
-// locate returns the product and first row of a tile, or nil past the last.
-func (m *matmuls) locate(tile int) (p *product, row int) {
-	row = tile * m.tileRows
+// locate returns the product and first row of a strip, or nil past the last.
+func (m *matmuls) locate(strip int) (p *product, row int) {
 	for _, p := range m.products {
-		if rows := p.weights.shape[rowAxis]; row >= rows {
-			row -= roundUp(rows, m.tileRows)
-		} else {
-			return p, row
+		if strip < p.strips {
+			return p, strip * m.stripRows
 		}
+		strip -= p.strips
 	}
 	return nil, 0
 }
@@ -184,74 +193,4 @@ func (m *matmuls) encodeToken(w *worker, token int) {
 			e.kernel.Encode(e.Input, m.tokens+token, lacking)
 		}
 	}
-}
-
-func (m *matmuls) multiplyTile(w *worker, tile int) {
-	p, row := m.locate(tile)
-	m.finishTile(w, p, row, w.scratch(2*blockTokens*m.tileRows), m.weightsAfter(w, tile))
-}
-
-// weightsAfter returns the weights that the worker is likely to want after a tile. At the end of its
-// run of tiles those are in the next step, so that memory is kept busy through the small ops between.
-func (m *matmuls) weightsAfter(w *worker, tile int) []byte {
-	if tile++; m.following != nil && m.following.x.data != nil && tile == m.firstTile(w.id+1) {
-		m, tile = m.following, m.following.firstTile(w.id)
-	}
-	if p, row := m.locate(tile); p != nil {
-		return m.weightsAt(p, row)
-	}
-	return nil
-}
-
-// firstTile is exact when each tile is a chunk, as all but tiny ones are.
-func (m *matmuls) firstTile(worker int) int { return m.backend.team.FirstChunk(worker, m.tiles()) }
-
-func (m *matmuls) weightsAt(p *product, row int) []byte {
-	o := p.weights
-	return o.data[min(len(o.data), o.tensor.Type.RowBytes(m.start(o)+row*o.strides[rowAxis])):]
-}
-
-// finishTile computes p's tile and its epilogue, into p.out or else into the start of scratch.
-func (m *matmuls) finishTile(w *worker, p *product, row int, scratch []float32, after []byte) {
-	next, columns := after, min(m.tileRows, p.weights.shape[rowAxis]-row)
-	if sibling := p.epilogue[len(p.epilogue)-1].sibling; sibling != nil {
-		next = m.weightsAt(sibling, row)
-	}
-	weights, rowBytes := m.wholeTile(w, p, row, columns)
-	p.kernel.Tile(scratch, weights, rowBytes, p.input.Input, w.tile, next)
-	sums := kernel.Rows{Data: scratch, Stride: m.tileRows}
-	if p.input.planes == 2 {
-		m.kernels.Map(kernel.Add, sums, sums, sums.From(m.tokens, 0), m.tokens, m.tileRows)
-	}
-	for i, f := range p.epilogue {
-		dst, other := sums, sums
-		if f.sibling != nil {
-			other = sums.From(m.tokens, 0)
-			m.finishTile(w, f.sibling, row, other.Data, after)
-		} else if f.other != nil {
-			other = m.tileOf(f.other, row)
-		}
-		if i == len(p.epilogue)-1 && p.out != nil {
-			dst = m.tileOf(p.out, row)
-		} else if f.op == kernel.Copy {
-			continue
-		}
-		m.kernels.Map(f.op, dst, sums, other, m.tokens, columns)
-	}
-}
-
-// wholeTile returns the weights from a row on: in place, or padded with zeros if they don't fill a tile.
-func (m *matmuls) wholeTile(w *worker, p *product, row, rows int) (weights []byte, rowBytes int) {
-	t := p.weights.tensor.Type
-	weights, rowBytes = m.weightsAt(p, row), t.RowBytes(p.weights.strides[rowAxis])
-	if rows == m.tileRows && p.input.Depth == m.x.columns() {
-		return weights, rowBytes
-	}
-	paddedBytes := t.RowBytes(p.input.Depth)
-	w.staged = slices.Grow(w.staged[:0], m.tileRows*paddedBytes)[:m.tileRows*paddedBytes]
-	clear(w.staged)
-	for r := range rows {
-		copy(w.staged[r*paddedBytes:], weights[r*rowBytes:][:t.RowBytes(m.x.columns())])
-	}
-	return w.staged, paddedBytes
 }

@@ -23,7 +23,7 @@ type program struct {
 	encoded             []byte // the arena's end, for the current matmul's inputs
 	encodedBytes        int
 	workers             []*worker
-	lastMatmuls         *matmuls
+	matmuls             []*matmuls
 
 	sizes     []int // that the operands are resolved for
 	resolved  bool
@@ -82,6 +82,9 @@ func (p *program) resolve(sizes []int) error {
 		if err := o.resolve(sizes); err != nil {
 			return err
 		}
+	}
+	for _, m := range p.matmuls {
+		m.cutStrips()
 	}
 	p.sizes, p.resolved = append(p.sizes[:0], sizes...), true
 	return nil
