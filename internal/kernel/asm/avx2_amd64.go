@@ -37,6 +37,10 @@ var AVX2 = Table{
 	SkipBelow:      avx2SkipBelow,
 	WideProducts:   [ProductRows]Product{avx2Product1x16, avx2Product2x16, avx2Product3x16, avx2Product4x16, avx2Product5x16, avx2Product6x16},
 	NarrowProducts: [ProductRows]Product{avx2Product1x8, avx2Product2x8, avx2Product3x8, avx2Product4x8, avx2Product5x8, avx2Product6x8},
+	Log:            avx2Log,
+	FIRRow:         avx2FIRRow,
+	FIRTile:        avx2FIRTile,
+	FIRRows:        4,
 }
 
 //go:noescape
@@ -185,3 +189,12 @@ func avx2Product5x8(c *float32, cStride int, start *float32, startStride int, a 
 
 //go:noescape
 func avx2Product6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2Log(dst *float32, src *float32, count int, floor float32)
+
+//go:noescape
+func avx2FIRRow(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func avx2FIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)

@@ -37,6 +37,10 @@ var AVX512 = Table{
 	SkipBelow:      avx512SkipBelow,
 	WideProducts:   [ProductRows]Product{avx512Product1x64, avx512Product2x64, avx512Product3x64, avx512Product4x64, avx512Product5x64, avx512Product6x64},
 	NarrowProducts: [ProductRows]Product{avx512Product1x16, avx512Product2x16, avx512Product3x16, avx512Product4x16, avx512Product5x16, avx512Product6x16},
+	Log:            avx512Log,
+	FIRRow:         avx512FIRRow,
+	FIRTile:        avx512FIRTile,
+	FIRRows:        8,
 }
 
 //go:noescape
@@ -185,3 +189,12 @@ func avx512Product5x16(c *float32, cStride int, start *float32, startStride int,
 
 //go:noescape
 func avx512Product6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512Log(dst *float32, src *float32, count int, floor float32)
+
+//go:noescape
+func avx512FIRRow(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func avx512FIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)

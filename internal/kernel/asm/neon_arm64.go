@@ -37,6 +37,10 @@ var NEON = Table{
 	SkipBelow:      neonSkipBelow,
 	WideProducts:   [ProductRows]Product{neonProduct1x16, neonProduct2x16, neonProduct3x16, neonProduct4x16, neonProduct5x16, neonProduct6x16},
 	NarrowProducts: [ProductRows]Product{neonProduct1x4, neonProduct2x4, neonProduct3x4, neonProduct4x4, neonProduct5x4, neonProduct6x4},
+	Log:            neonLog,
+	FIRRow:         neonFIRRow,
+	FIRTile:        neonFIRTile,
+	FIRRows:        4,
 }
 
 //go:noescape
@@ -185,3 +189,12 @@ func neonProduct5x4(c *float32, cStride int, start *float32, startStride int, a 
 
 //go:noescape
 func neonProduct6x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonLog(dst *float32, src *float32, count int, floor float32)
+
+//go:noescape
+func neonFIRRow(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func neonFIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)

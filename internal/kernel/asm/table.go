@@ -23,6 +23,10 @@ type Table struct {
 	SkipBelow  func(src *float32, count int, limit float32) int
 
 	WideProducts, NarrowProducts [ProductRows]Product // by rows - 1
+
+	Log             func(dst, src *float32, count int, floor float32)
+	FIRRow, FIRTile FIR
+	FIRRows         int // in a FIRTile
 }
 
 // A Matmul is the kernels for one weight format.
@@ -39,7 +43,12 @@ type Mapping func(dst *float32, dstStride int, a *float32, aStride int, b *float
 // A Product is a tile of c = start + a·b. Its strides count bytes.
 type Product func(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride, depth, ahead int)
 
+// A FIR runs FIRFilters filters over rows of samples. Its strides and step count bytes.
+type FIR func(dst *float32, dstStride int, src *float32, srcStride, step int, taps *float32, count int)
+
 const (
+	// FIRFilters is how many filters a FIR runs at once.
+	FIRFilters = 16
 	// ProductRows is the most rows in a Product.
 	ProductRows = 6
 	// ScratchBytes is the scratch memory that a matmul tile needs.
