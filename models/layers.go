@@ -15,6 +15,14 @@ type Linear struct {
 
 // Forward maps [tokens, inputs] to [tokens, outputs].
 func (l Linear) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
+	if p.Intercept != nil {
+		return p.Intercept(l, x)
+	}
+	return l.Apply(p, x)
+}
+
+// Apply is Forward without the pass's Intercept.
+func (l Linear) Apply(p *Pass, x *compute.Tensor) *compute.Tensor {
 	if l.Precise {
 		x = x.PreciseMatMul(p.Weight(l.Weight))
 	} else {

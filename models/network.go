@@ -38,6 +38,11 @@ type Pass struct {
 	Wanted *compute.Tensor // I32 [wanted]: the tokens whose logits are wanted
 	Caches []compute.Cache // by layer
 
+	// Intercept, if set, builds every [Linear] in place of [Linear.Apply].
+	Intercept func(l Linear, x *compute.Tensor) *compute.Tensor
+	// Substitute, if set, gives the weight to use in place of each of the network's, of the same shape.
+	Substitute func(*Weight) *Weight
+
 	weights   map[*Weight]*compute.Tensor
 	rotations map[*Rotary]*compute.Tensor
 }
@@ -57,7 +62,11 @@ func (p *Pass) Weight(w *Weight) *compute.Tensor {
 		p.weights = map[*Weight]*compute.Tensor{}
 	}
 	if p.weights[w] == nil {
-		p.weights[w] = p.Graph.Variable(w.Name, w.Buffer, w.Type, w.Shape...)
+		used := w
+		if p.Substitute != nil {
+			used = p.Substitute(w)
+		}
+		p.weights[w] = p.Graph.Variable(w.Name, used.Buffer, used.Type, w.Shape...)
 	}
 	return p.weights[w]
 }

@@ -28,6 +28,7 @@ func generate() map[string]string {
 		s := &kernelSet{machine: m, files: map[string]*assembly{}}
 		s.addMatmuls()
 		s.addOthers()
+		s.addSquares()
 		s.addSignals()
 		prefix := strings.ToLower(m.name)
 		for name, a := range s.files {

@@ -37,6 +37,9 @@ var AVX2 = Table{
 	SkipBelow:      avx2SkipBelow,
 	WideProducts:   [ProductRows]Product{avx2Product1x16, avx2Product2x16, avx2Product3x16, avx2Product4x16, avx2Product5x16, avx2Product6x16},
 	NarrowProducts: [ProductRows]Product{avx2Product1x8, avx2Product2x8, avx2Product3x8, avx2Product4x8, avx2Product5x8, avx2Product6x8},
+	SquareProducts: [2][2]SquareProduct{{avx2SquareProduct4, avx2SquareProduct6}, {avx2SquareTransposedProduct4, avx2SquareTransposedProduct6}},
+	RoundEven:      avx2RoundEven,
+	RoundUneven:    avx2RoundUneven,
 	Log:            avx2Log,
 	FIRRow:         avx2FIRRow,
 	FIRTile:        avx2FIRTile,
@@ -189,6 +192,24 @@ func avx2Product5x8(c *float32, cStride int, start *float32, startStride int, a 
 
 //go:noescape
 func avx2Product6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx2SquareProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx2SquareTransposedProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx2SquareTransposedProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx2RoundEven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func avx2RoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
 
 //go:noescape
 func avx2Log(dst *float32, src *float32, count int, floor float32)

@@ -37,6 +37,9 @@ var AVX512 = Table{
 	SkipBelow:      avx512SkipBelow,
 	WideProducts:   [ProductRows]Product{avx512Product1x64, avx512Product2x64, avx512Product3x64, avx512Product4x64, avx512Product5x64, avx512Product6x64},
 	NarrowProducts: [ProductRows]Product{avx512Product1x16, avx512Product2x16, avx512Product3x16, avx512Product4x16, avx512Product5x16, avx512Product6x16},
+	SquareProducts: [2][2]SquareProduct{{avx512SquareProduct4, avx512SquareProduct6}, {avx512SquareTransposedProduct4, avx512SquareTransposedProduct6}},
+	RoundEven:      avx512RoundEven,
+	RoundUneven:    avx512RoundUneven,
 	Log:            avx512Log,
 	FIRRow:         avx512FIRRow,
 	FIRTile:        avx512FIRTile,
@@ -189,6 +192,24 @@ func avx512Product5x16(c *float32, cStride int, start *float32, startStride int,
 
 //go:noescape
 func avx512Product6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx512SquareProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx512SquareTransposedProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx512SquareTransposedProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func avx512RoundEven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func avx512RoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
 
 //go:noescape
 func avx512Log(dst *float32, src *float32, count int, floor float32)

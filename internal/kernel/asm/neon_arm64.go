@@ -37,6 +37,9 @@ var NEON = Table{
 	SkipBelow:      neonSkipBelow,
 	WideProducts:   [ProductRows]Product{neonProduct1x16, neonProduct2x16, neonProduct3x16, neonProduct4x16, neonProduct5x16, neonProduct6x16},
 	NarrowProducts: [ProductRows]Product{neonProduct1x4, neonProduct2x4, neonProduct3x4, neonProduct4x4, neonProduct5x4, neonProduct6x4},
+	SquareProducts: [2][2]SquareProduct{{neonSquareProduct4, neonSquareProduct6}, {neonSquareTransposedProduct4, neonSquareTransposedProduct6}},
+	RoundEven:      neonRoundEven,
+	RoundUneven:    neonRoundUneven,
 	Log:            neonLog,
 	FIRRow:         neonFIRRow,
 	FIRTile:        neonFIRTile,
@@ -189,6 +192,24 @@ func neonProduct5x4(c *float32, cStride int, start *float32, startStride int, a 
 
 //go:noescape
 func neonProduct6x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonSquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func neonSquareProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func neonSquareTransposedProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func neonSquareTransposedProduct6(c *float32, a *float32, b *float32, depth int, ahead *float32)
+
+//go:noescape
+func neonRoundEven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func neonRoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
 
 //go:noescape
 func neonLog(dst *float32, src *float32, count int, floor float32)

@@ -24,6 +24,9 @@ type Table struct {
 
 	WideProducts, NarrowProducts [ProductRows]Product // by rows - 1
 
+	SquareProducts         [2][2]SquareProduct // plain and transposed, for 4 and 6 rows
+	RoundEven, RoundUneven func(codes, errors, targets, feedback, levels, grid *float32, size, done int)
+
 	Log             func(dst, src *float32, count int, floor float32)
 	FIRRow, FIRTile FIR
 	FIRRows         int // in a FIRTile
@@ -45,6 +48,9 @@ type Product func(c *float32, cStride int, start *float32, startStride int, a *f
 
 // A FIR runs FIRFilters filters over rows of samples. Its strides and step count bytes.
 type FIR func(dst *float32, dstStride int, src *float32, srcStride, step int, taps *float32, count int)
+
+// A SquareProduct is a tile of c += a·b, within squares of 64 by 64.
+type SquareProduct func(c, a, b *float32, depth int, ahead *float32)
 
 const (
 	// FIRFilters is how many filters a FIR runs at once.
