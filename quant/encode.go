@@ -1,61 +1,90 @@
 package quant
 
 import (
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
-	"github.com/x448/float16"
+	"github.com/godwit/godwit/internal/kernel"
 )
 
-// Encode stores src in dst as F32, F16, BF16 or Q8_0, giving the same bytes as ggml's
-// reference code. dst must be exactly t.RowBytes(len(src)) long.
+// Encode stores src in dst, which must be exactly t.RowBytes(len(src)) long. The bytes are the
+// same on every CPU. For F32, F16, BF16 and Q8_0 they are those of ggml's reference code; for
+// the other types each group's scale is searched for. Many rows at once encode faster than one.
 //
-// The float types keep NaN and Inf, and overflow to Inf. For Q8_0 a NaN, an Inf or a
-// value too large for its scale (about 8 million) is an error.
-func Encode(t Type, dst []byte, src []float32) error {
-	if t != F32 && t != F16 && t != BF16 && t != Q8_0 {
-		return fmt.Errorf("can't encode tensor type %s (supported: F32, F16, BF16, Q8_0)", t)
+// The float types keep NaN and Inf, and overflow to Inf. For the others a value that
+// [Type.CheckRange] refuses is an error.
+func Encode(t Type, dst []byte, src []float32) error { return EncodeWith(t, dst, src, Weighting{}) }
+
+// A Weighting says whose errors matter most when scales are searched for.
+type Weighting struct {
+	// Importance has a weight for each column's squared error, such as the mean square of its
+	// input. It repeats for each row. Only ratios within a group count, and nil makes all equal.
+	Importance []float32
+	// Plain counts nothing else. By default a group's large values count for more, since models suffer more from their errors.
+	Plain bool
+}
+
+// EncodeWith is [Encode] with a weighting, which the float types and Q8_0 have no use for.
+func EncodeWith(t Type, dst []byte, src []float32, w Weighting) error {
+	if err := t.CheckEncodable(); err != nil {
+		return err
 	}
 	if err := t.checkSizes(len(src), len(dst)); err != nil {
 		return err
 	}
-	switch t {
-	case F32:
-		encodeF32(dst, src)
-	case F16:
-		encodeF16(dst, src)
-	case BF16:
-		encodeBF16(dst, src)
-	default:
-		return encodeQ8(dst, src)
+	if t.IsQuantized() {
+		if err := errors.Join(t.CheckRange(src), w.check(len(src))); err != nil {
+			return err
+		}
+	}
+	kernel.Default().Encode(kernel.Format(t), dst, src, w.Importance, w.Plain)
+	return nil
+}
+
+func (w Weighting) check(values int) error {
+	columns := len(w.Importance)
+	if columns > 0 && values%columns != 0 {
+		return fmt.Errorf("%d values are not whole rows of the importance's %d columns", values, columns)
+	}
+	if i := slices.IndexFunc(w.Importance, func(x float32) bool { return !(x >= 0 && x <= math.MaxFloat32) }); i >= 0 {
+		return fmt.Errorf("the importance of column %d is %v; it must be finite and not negative", i, w.Importance[i])
 	}
 	return nil
 }
 
-func encodeQ8(dst []byte, src []float32) error {
-	// Adding the float just under one half and truncating rounds halves away from zero, as C's roundf.
-	const underHalfBits = 0x3effffff
-	for ; len(src) > 0; dst, src = dst[34:], src[32:] {
-		values, codes := (*[32]float32)(src), (*[32]byte)(dst[2:])
-		var largestBits uint32 // magnitudes order as their bits do, with NaN on top
-		for _, x := range values {
-			largestBits = max(largestBits, math.Float32bits(x)&^signBit)
-		}
-		largest := math.Float32frombits(largestBits)
-		scale := largest / 127
-		if math.Float32bits(scale) >= halfOverBits {
-			return fmt.Errorf("a value of magnitude %v can't be stored as Q8_0", largest)
-		}
-		binary.LittleEndian.PutUint16(dst, float16.Fromfloat32(scale).Bits())
-		inverse := 1 / scale
-		if inverse > math.MaxFloat32 { // a block of zeros or denormals
-			inverse = 0
-		}
-		for i, x := range values {
-			half := math.Float32frombits(math.Float32bits(x)&signBit | underHalfBits)
-			codes[i] = byte(int32(float32(x*inverse) + half))
-		}
-	}
-	return nil
+// A RangeError reports a value that is not finite, or that would not be once stored.
+type RangeError struct {
+	Type  Type
+	Index int
+	Value float32
 }
+
+func (e *RangeError) Error() string {
+	if x := float64(e.Value); math.IsNaN(x) || math.IsInf(x, 0) {
+		return fmt.Sprintf("it holds %v", x)
+	}
+	return fmt.Sprintf("it holds %v, which is too large for %s", e.Value, e.Type)
+}
+
+// CheckRange returns a [RangeError] for the first value that the type can't store as a finite one.
+// The limit is 65,504 for F16 and the block types, and 127 times that for Q8_0.
+func (t Type) CheckRange(values []float32) error {
+	limit := kernel.Format(t).Limit()
+	if kernel.Default().Largest(values) <= limit {
+		return nil
+	}
+	i := slices.IndexFunc(values, func(x float32) bool { return !(x >= -limit && x <= limit) })
+	return &RangeError{t, i, values[i]}
+}
+
+// CheckEncodable returns nil if [Encode] writes the type. Otherwise its error names those that it does.
+func (t Type) CheckEncodable() error {
+	if t.isEncodable() {
+		return nil
+	}
+	return fmt.Errorf("can't encode tensor type %s (supported: %s)", t, namesOf(Type.isEncodable))
+}
+
+func (t Type) isEncodable() bool { return kernel.Format(t).CanEncode() }

@@ -162,7 +162,7 @@ func TestErrors(t *testing.T) {
 		"33 values are not whole Q4_0 blocks":                 quant.Decode(quant.Q4_0, make([]float32, 33), make([]byte, 18)),
 		"take 18 bytes, not 17":                               quant.Decode(quant.Q4_0, make([]float32, 32), make([]byte, 17)),
 		"take 4 bytes, not 2":                                 quant.Encode(quant.F16, make([]byte, 2), make([]float32, 2)),
-		"can't encode tensor type Q4_K":                       quant.Encode(quant.Q4_K, nil, nil),
+		"can't encode tensor type Q3_K":                       quant.Encode(quant.Q3_K, nil, nil),
 		`unknown tensor type "q9"`:                            parseErr,
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

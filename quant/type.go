@@ -150,15 +150,15 @@ func (t Type) CheckDecodable() error {
 	if _, ok := removed[t]; ok {
 		reason = "was removed from ggml and is not supported"
 	}
-	return fmt.Errorf("tensor type %s %s (supported: %s)", t, reason, decodableNames())
+	return fmt.Errorf("tensor type %s %s (supported: %s)", t, reason, namesOf(Type.isDecodable))
 }
 
 func (t Type) isDecodable() bool { return kernel.Format(t).Layout().Name != "" }
 
-func decodableNames() string {
+func namesOf(wanted func(Type) bool) string {
 	var names []string
 	for id, f := range formats {
-		if Type(id).isDecodable() {
+		if wanted(Type(id)) {
 			names = append(names, f.name)
 		}
 	}
@@ -172,7 +172,7 @@ func ParseType(name string) (Type, error) {
 			return Type(id), nil
 		}
 	}
-	return 0, fmt.Errorf("unknown tensor type %q (supported: %s)", name, decodableNames())
+	return 0, fmt.Errorf("unknown tensor type %q (supported: %s)", name, namesOf(Type.isDecodable))
 }
 
 // checkSizes makes sure that a run of values and a run of bytes are the same whole blocks.

@@ -8,7 +8,14 @@ import (
 )
 
 // Decode expands len(dst) values from src, to the same bits as ggml does.
-func Decode(f Format, dst []float32, src []byte) {
+func Decode(f Format, dst []float32, src []byte) { Default().decode(f, dst, src) }
+
+func (s *Set) decode(f Format, dst []float32, src []byte) {
+	if whole := s.whole(len(dst)); whole > 0 && f.Layout().IsFloat() {
+		size := whole * f.floatBytes()
+		s.widen(f, dst[:whole], src[:size])
+		dst, src = dst[whole:], src[size:]
+	}
 	switch f {
 	case F32:
 		for i := range dst {
@@ -24,6 +31,18 @@ func Decode(f Format, dst []float32, src []byte) {
 		}
 	default:
 		decodeBlocks(f, dst, src)
+	}
+}
+
+// widen decodes whole vectors of floats.
+func (s *Set) widen(f Format, dst []float32, src []byte) {
+	switch f {
+	case F32:
+		copy(bytesOfFloats(dst), src)
+	case F16:
+		s.table.FromF16(&dst[0], &src[0], len(dst))
+	case BF16:
+		s.table.FromBF16(&dst[0], &src[0], len(dst))
 	}
 }
 

@@ -60,6 +60,7 @@ var armLaneForms = map[opcode]armForm{
 
 var (
 	armWidenHalves  = armForm{"fcvtl D.4s, N.4h", 0x0e217800}
+	armWidenShorts  = armForm{"uxtl D.4s, N.4h", 0x2f10a400}
 	armNarrowFloats = armForm{"fcvtn D.4h, N.4s", 0x0e216800}
 	armNarrowWords  = armForm{"xtn D.4h, N.4s", 0x0e612800}
 	armNarrowShorts = armForm{"xtn D.8b, N.8h", 0x0e212800}
@@ -186,6 +187,13 @@ func (a *arm64) transfer(in *instruction) {
 	case opLoadHalves:
 		a.line("FMOVD", a.memory(in.addresses[0]), armFloat(in.dst.number))
 		a.encode(armWidenHalves, in.dst.number, in.dst.number)
+	case opLoadShorts:
+		a.line("FMOVD", a.memory(in.addresses[0]), armFloat(in.dst.number))
+		a.encode(armWidenShorts, in.dst.number, in.dst.number)
+	case opStoreShorts:
+		narrow := a.spare()
+		a.encode(armNarrowWords, narrow, a.loaded(in.values[0]))
+		a.line("FMOVD", armFloat(narrow), a.memory(in.addresses[0]))
 	case opStore:
 		a.line("FMOVQ", armFloat(a.loaded(in.values[0])), a.memory(in.addresses[0]))
 	case opStoreFirst:

@@ -94,10 +94,12 @@ func (b *block) signed(codes value) value {
 	return b.held(codes)
 }
 
+var iq4Levels = []int{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+
 // levels looks up the int8 values of IQ4 indices.
 func (b *block) levels(indices []value) []value {
 	var entries [16]byte
-	for i, level := range []int{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113} {
+	for i, level := range iq4Levels {
 		entries[i] = byte(level + b.signedBias())
 	}
 	lookup := b.held(table(entries))

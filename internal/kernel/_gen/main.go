@@ -29,6 +29,7 @@ func generate() map[string]string {
 		s.addMatmuls()
 		s.addOthers()
 		s.addSquares()
+		s.addEncoders()
 		s.addSignals()
 		prefix := strings.ToLower(m.name)
 		for name, a := range s.files {

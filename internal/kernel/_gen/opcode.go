@@ -19,10 +19,12 @@ const (
 
 	opMove
 	opLoadHalves // widens one F16 for each lane
+	opLoadShorts // widens one uint16 for each lane
 	opLoadPieces // fills the vector with equal pieces, one from each address
 	opStore
 	opStoreFirst  // lane 0 alone
 	opStoreHalves // rounds each lane to F16
+	opStoreShorts // narrows each lane, which must fit, to uint16
 	opStoreBytes  // narrows each lane to int8
 
 	opZipLow32 // the zips work within each 16 bytes

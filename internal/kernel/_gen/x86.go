@@ -181,6 +181,8 @@ func (x *x86) transfer(in *instruction) {
 	switch in.op {
 	case opLoadHalves:
 		x.line("VCVTPH2PS", place, x.vector(in.dst))
+	case opLoadShorts:
+		x.line("VPMOVZXWD", place, x.vector(in.dst))
 	case opLoadPieces:
 		bytes := x.vectorBytes / len(in.addresses)
 		insert := "VINSERTF128"
@@ -197,6 +199,15 @@ func (x *x86) transfer(in *instruction) {
 		x.line("VMOVSS", x.part(in.values[0].register, 16), place)
 	case opStoreHalves:
 		x.line("VCVTPS2PH", "$0", x.loaded(in.values[0]), place)
+	case opStoreShorts:
+		if x.wide {
+			x.line("VPMOVDW", x.loaded(in.values[0]), place)
+			return
+		}
+		narrow := x.part(x.spare(), 16)
+		x.line("VEXTRACTI128", "$1", x.loaded(in.values[0]), narrow)
+		x.line("VPACKUSDW", narrow, x.part(in.values[0].register, 16), narrow)
+		x.line("VMOVUPS", narrow, place)
 	case opStoreBytes:
 		if x.wide {
 			x.line("VPMOVDB", x.loaded(in.values[0]), place)

@@ -40,10 +40,22 @@ var AVX2 = Table{
 	SquareProducts: [2][2]SquareProduct{{avx2SquareProduct4, avx2SquareProduct6}, {avx2SquareTransposedProduct4, avx2SquareTransposedProduct6}},
 	RoundEven:      avx2RoundEven,
 	RoundUneven:    avx2RoundUneven,
-	Log:            avx2Log,
-	FIRRow:         avx2FIRRow,
-	FIRTile:        avx2FIRTile,
-	FIRRows:        4,
+	Spread16:       avx2Spread16,
+	Spread32:       avx2Spread32,
+	Grids: [...]Grid{
+		{avx2SearchCentred, avx2SnapCentred, avx2CodesCentred},
+		{avx2SearchOffset, avx2SnapOffset, avx2CodesOffset},
+		{avx2SearchUneven, avx2SnapUneven, avx2CodesUneven},
+	},
+	FromF16:  avx2FromF16,
+	FromBF16: avx2FromBF16,
+	ToBF16:   avx2ToBF16,
+	ToQ8:     avx2ToQ8,
+	Largest:  avx2Largest,
+	Log:      avx2Log,
+	FIRRow:   avx2FIRRow,
+	FIRTile:  avx2FIRTile,
+	FIRRows:  4,
 }
 
 //go:noescape
@@ -210,6 +222,54 @@ func avx2RoundEven(codes *float32, errors *float32, targets *float32, feedback *
 
 //go:noescape
 func avx2RoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func avx2Spread16(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func avx2Spread32(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func avx2SearchCentred(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx2SnapCentred(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx2CodesCentred(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx2SearchOffset(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx2SnapOffset(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx2CodesOffset(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx2SearchUneven(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx2SnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx2CodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx2FromF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func avx2FromBF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func avx2ToBF16(dst *byte, src *float32, count int)
+
+//go:noescape
+func avx2ToQ8(dst *byte, src *float32, blocks int)
+
+//go:noescape
+func avx2Largest(src *float32, count int) float32
 
 //go:noescape
 func avx2Log(dst *float32, src *float32, count int, floor float32)

@@ -40,10 +40,22 @@ var AVX512 = Table{
 	SquareProducts: [2][2]SquareProduct{{avx512SquareProduct4, avx512SquareProduct6}, {avx512SquareTransposedProduct4, avx512SquareTransposedProduct6}},
 	RoundEven:      avx512RoundEven,
 	RoundUneven:    avx512RoundUneven,
-	Log:            avx512Log,
-	FIRRow:         avx512FIRRow,
-	FIRTile:        avx512FIRTile,
-	FIRRows:        8,
+	Spread16:       avx512Spread16,
+	Spread32:       avx512Spread32,
+	Grids: [...]Grid{
+		{avx512SearchCentred, avx512SnapCentred, avx512CodesCentred},
+		{avx512SearchOffset, avx512SnapOffset, avx512CodesOffset},
+		{avx512SearchUneven, avx512SnapUneven, avx512CodesUneven},
+	},
+	FromF16:  avx512FromF16,
+	FromBF16: avx512FromBF16,
+	ToBF16:   avx512ToBF16,
+	ToQ8:     avx512ToQ8,
+	Largest:  avx512Largest,
+	Log:      avx512Log,
+	FIRRow:   avx512FIRRow,
+	FIRTile:  avx512FIRTile,
+	FIRRows:  8,
 }
 
 //go:noescape
@@ -210,6 +222,54 @@ func avx512RoundEven(codes *float32, errors *float32, targets *float32, feedback
 
 //go:noescape
 func avx512RoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func avx512Spread16(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func avx512Spread32(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func avx512SearchCentred(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx512SnapCentred(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx512CodesCentred(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx512SearchOffset(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx512SnapOffset(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx512CodesOffset(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx512SearchUneven(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func avx512SnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func avx512CodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx512FromF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func avx512FromBF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func avx512ToBF16(dst *byte, src *float32, count int)
+
+//go:noescape
+func avx512ToQ8(dst *byte, src *float32, blocks int)
+
+//go:noescape
+func avx512Largest(src *float32, count int) float32
 
 //go:noescape
 func avx512Log(dst *float32, src *float32, count int, floor float32)

@@ -40,10 +40,22 @@ var NEON = Table{
 	SquareProducts: [2][2]SquareProduct{{neonSquareProduct4, neonSquareProduct6}, {neonSquareTransposedProduct4, neonSquareTransposedProduct6}},
 	RoundEven:      neonRoundEven,
 	RoundUneven:    neonRoundUneven,
-	Log:            neonLog,
-	FIRRow:         neonFIRRow,
-	FIRTile:        neonFIRTile,
-	FIRRows:        4,
+	Spread16:       neonSpread16,
+	Spread32:       neonSpread32,
+	Grids: [...]Grid{
+		{neonSearchCentred, neonSnapCentred, neonCodesCentred},
+		{neonSearchOffset, neonSnapOffset, neonCodesOffset},
+		{neonSearchUneven, neonSnapUneven, neonCodesUneven},
+	},
+	FromF16:  neonFromF16,
+	FromBF16: neonFromBF16,
+	ToBF16:   neonToBF16,
+	ToQ8:     neonToQ8,
+	Largest:  neonLargest,
+	Log:      neonLog,
+	FIRRow:   neonFIRRow,
+	FIRTile:  neonFIRTile,
+	FIRRows:  4,
 }
 
 //go:noescape
@@ -210,6 +222,54 @@ func neonRoundEven(codes *float32, errors *float32, targets *float32, feedback *
 
 //go:noescape
 func neonRoundUneven(codes *float32, errors *float32, targets *float32, feedback *float32, levels *float32, grid *float32, size int, done int)
+
+//go:noescape
+func neonSpread16(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func neonSpread32(tile *float32, lows *float32, highs *float32, src *float32, importance *float32, emphasis float32)
+
+//go:noescape
+func neonSearchCentred(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func neonSnapCentred(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func neonCodesCentred(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func neonSearchOffset(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func neonSnapOffset(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func neonCodesOffset(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func neonSearchUneven(scales *float32, mins *float32, origins *float32, spans *float32, tile *float32, size int, trials *float32, count int, bottom float32, top float32)
+
+//go:noescape
+func neonSnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUnits *float32, tile *float32, size int, moves *float32, count int, bounds *float32, bottom float32, top float32)
+
+//go:noescape
+func neonCodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func neonFromF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func neonFromBF16(dst *float32, src *byte, count int)
+
+//go:noescape
+func neonToBF16(dst *byte, src *float32, count int)
+
+//go:noescape
+func neonToQ8(dst *byte, src *float32, blocks int)
+
+//go:noescape
+func neonLargest(src *float32, count int) float32
 
 //go:noescape
 func neonLog(dst *float32, src *float32, count int, floor float32)

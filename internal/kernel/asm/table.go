@@ -30,6 +30,20 @@ type Table struct {
 	Log             func(dst, src *float32, count int, floor float32)
 	FIRRow, FIRTile FIR
 	FIRRows         int // in a FIRTile
+
+	FromF16, FromBF16  func(dst *float32, src *byte, count int)
+	ToBF16             func(dst *byte, src *float32, count int)
+	ToQ8               func(dst *byte, src *float32, blocks int)
+	Largest            func(src *float32, count int) float32
+	Spread16, Spread32 func(tile, lows, highs, src, importance *float32, emphasis float32)
+	Grids              [3]Grid // centred, offset, uneven
+}
+
+// A Grid is the kernels that fit groups of weights to one kind of levels. Search and Snap take one group in each lane.
+type Grid struct {
+	Search func(scales, mins, origins, spans, tile *float32, size int, trials *float32, count int, bottom, top float32)
+	Snap   func(scales, mins, scaleUnits, minUnits, tile *float32, size int, moves *float32, count int, bounds *float32, bottom, top float32)
+	Codes  func(dst *byte, src, scales, mins *float32, size, groups int, bottom, top float32)
 }
 
 // A Matmul is the kernels for one weight format.
