@@ -118,7 +118,7 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend *cpu.Backend,
 	metadata := file.Metadata
 	m.template = sync.OnceValues(func() (*chat.Template, error) { return compileTemplate(metadata, m.tokenizer) })
 
-	runner, err := engine.NewRunner(backend, network, settings.batch)
+	runner, err := engine.NewRunner(backend, network, settings.batchFor(spec.Width))
 	if err != nil {
 		return err
 	}

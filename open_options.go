@@ -1,6 +1,7 @@
 package godwit
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/godwit/godwit/internal/store"
@@ -18,18 +19,26 @@ type openSettings struct {
 const maxBatch = 4096
 
 func newOpenSettings(options []OpenOption) openSettings {
-	settings := openSettings{batch: 256, prefixBytes: 256 << 20}
+	settings := openSettings{prefixBytes: 256 << 20}
 	for _, option := range options {
 		option(&settings)
 	}
 	return settings
 }
 
+// batchFor keeps a pass's activations within about 50 MB for models of up to 8B parameters.
+func (s *openSettings) batchFor(width int) int {
+	if width > 2048 {
+		return cmp.Or(s.batch, 256)
+	}
+	return cmp.Or(s.batch, 512)
+}
+
 func (s *openSettings) validate() error {
 	switch {
 	case s.context < 0:
 		return fmt.Errorf("the context length is %d; it can't be negative", s.context)
-	case s.batch < 1 || s.batch > maxBatch:
+	case s.batch < 0 || s.batch > maxBatch:
 		return fmt.Errorf("the batch size is %d, outside 1 to %d", s.batch, maxBatch)
 	case s.prefixBytes < 0:
 		return fmt.Errorf("the prefix cache is %d bytes; it can't be negative", s.prefixBytes)
@@ -44,7 +53,8 @@ func Threads(n int) OpenOption { return func(s *openSettings) { s.threads = n } 
 // which costs nothing: memory is taken only for the tokens that a sequence has.
 func ContextLength(tokens int) OpenOption { return func(s *openSettings) { s.context = tokens } }
 
-// BatchSize sets the most tokens in one forward pass, 256 by default. It changes speed and memory, never results.
+// BatchSize sets the most tokens in one forward pass. It changes speed and memory, never results.
+// The default, 0, is 512, or 256 for a model wider than 2048.
 func BatchSize(tokens int) OpenOption { return func(s *openSettings) { s.batch = tokens } }
 
 // PrefixCache sets how large the KV cache may grow, 256 MiB by default, before finished

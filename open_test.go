@@ -57,7 +57,7 @@ func TestBadModelsAreNamedAndStillInspected(t *testing.T) {
 
 func TestBadOpenOptions(t *testing.T) {
 	for want, option := range map[string]godwit.OpenOption{
-		"threads is -1": godwit.Threads(-1), "batch size is 0": godwit.BatchSize(0), "more than the model's 256": godwit.ContextLength(257),
+		"threads is -1": godwit.Threads(-1), "batch size is 9999": godwit.BatchSize(9999), "more than the model's 256": godwit.ContextLength(257),
 		"prefix cache": godwit.PrefixCache(-1), "Q9": godwit.Type("Q9"),
 	} {
 		_, err := godwit.Open(t.Context(), testenv.Testdata(t, "tiny-gpt2"), option)

@@ -45,7 +45,8 @@ func checkLogits(t *testing.T, model *godwit.Model, want tinyReference, toleranc
 	var wrong, total float64
 	for i, position := range want.Positions {
 		for id, got := range rows[position] {
-			wrong, total = wrong+math.Pow(float64(got)-want.Logits[i][id], 2), total+math.Pow(want.Logits[i][id], 2)
+			logit := want.Logits[i][id]
+			wrong, total = wrong+(float64(got)-logit)*(float64(got)-logit), total+logit*logit
 		}
 	}
 	if !(wrong/total <= tolerance) {

@@ -46,6 +46,6 @@ func ExampleWriter() {
 		log.Fatal(err)
 	}
 	name, _ := file.Metadata.String("general.name")
-	fmt.Println(name, file.Tensors[0].Data)
+	fmt.Printf("%s %v\n", name, file.Tensors[0].Data)
 	// Output: example [1 2 3]
 }

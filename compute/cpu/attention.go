@@ -80,9 +80,14 @@ func (a *attention) cutTiles() {
 	}
 }
 
-// item goes through the tiles of one head before the next, whose keys then stay in the worker's cache.
+// item cuts the tiles into a run for each worker, whose tokens are then in its cache from the ops
+// before. Within a run it goes through one head before the next, whose keys then stay there too.
 func (a *attention) item(item int) (t tile, head int) {
-	return a.tiles[item%len(a.tiles)], item / len(a.tiles)
+	const leastTiles = 8
+	run := min(len(a.tiles), max(leastTiles, ceilDiv(len(a.tiles), a.backend.team.Threads())))
+	first := item / (run * a.heads) * run
+	item, run = item-first*a.heads, min(run, len(a.tiles)-first)
+	return a.tiles[first+item%run], item / run
 }
 
 func (a *attention) partialStride() int { return a.paddedDim + alignment/4 }

@@ -84,7 +84,7 @@ func (p *program) resolve(sizes []int) error {
 		}
 	}
 	for _, m := range p.matmuls {
-		m.cutStrips()
+		m.cutWork()
 	}
 	p.sizes, p.resolved = append(p.sizes[:0], sizes...), true
 	return nil

@@ -6,27 +6,35 @@ import (
 	"github.com/godwit/godwit/internal/kernel"
 )
 
-// A strip is consecutive tiles of a product's rows. Only a strip of one tile can be ragged.
-type strip struct{ row, tiles, rowsInTile int }
+// A strip is consecutive tiles of a product's rows, for one block. Only a strip of one tile can be ragged.
+type strip struct {
+	block
+	row, tiles, rowsInTile int
+}
 
 func (m *matmuls) multiplyStrip(w *worker, item int) {
+	b, item := m.block(item/m.strips), item%m.strips
 	p, row := m.locate(item)
 	rows, after := min(m.stripRows, p.weights.shape[rowAxis]-row), m.weightsAfter(w, item)
 	scratch := w.scratch(2 * blockTokens * m.tileRows)
 	if whole := rows / m.tileRows; whole > 0 {
-		m.finishStrip(w, p, strip{row, whole, m.tileRows}, scratch, after)
+		m.finishStrip(w, p, &strip{b, row, whole, m.tileRows}, scratch, after)
 	}
 	if ragged := rows % m.tileRows; ragged > 0 {
-		m.finishStrip(w, p, strip{row + rows - ragged, 1, ragged}, scratch, after)
+		m.finishStrip(w, p, &strip{b, row + rows - ragged, 1, ragged}, scratch, after)
 	}
 }
 
 // weightsAfter returns the weights that the worker is likely to want after a strip. At the end of its
 // run of strips those are in the next step, so that memory is kept busy through the small ops between.
 func (m *matmuls) weightsAfter(w *worker, item int) []byte {
-	team := m.backend.team
-	if item++; m.following != nil && m.following.strips > 0 && item == team.FirstChunk(w.id+1, m.strips) {
-		m, item = m.following, team.FirstChunk(w.id, m.following.strips)
+	team, next := m.backend.team, m.following
+	switch item++; {
+	case next == nil || next.strips == 0:
+	case m.tokens > m.blockSize && item == m.strips:
+		m, item = next, 0
+	case m.tokens <= m.blockSize && item == team.FirstChunk(w.id+1, m.strips):
+		m, item = next, team.FirstChunk(w.id, next.strips)
 	}
 	if p, row := m.locate(item); p != nil {
 		return m.weightsAt(p, row)
@@ -48,14 +56,15 @@ type grid struct {
 	tokenStride, tileStride int
 }
 
-func (m *matmuls) gridOf(o *operand, s strip) grid {
-	rows := m.tileOf(o, s.row)
+func (m *matmuls) gridOf(o *operand, s *strip) grid {
+	rows := m.rowsOf(o, &s.block, s.row)
 	return grid{rows.Data, rows.Stride, m.tileRows}
 }
 
 // finishStrip computes a strip and its epilogue, into p.out or else into the start of scratch.
-func (m *matmuls) finishStrip(w *worker, p *product, s strip, scratch []float32, after []byte) grid {
-	sums, next := grid{scratch, m.tileRows, p.input.Tokens * m.tileRows}, after
+func (m *matmuls) finishStrip(w *worker, p *product, s *strip, scratch []float32, after []byte) grid {
+	input := s.input(p.input)
+	sums, next := grid{scratch, m.tileRows, input.Tokens * m.tileRows}, after
 	if sibling := p.epilogue[len(p.epilogue)-1].sibling; sibling != nil {
 		next = m.weightsAt(sibling, s.row)
 	}
@@ -65,11 +74,11 @@ func (m *matmuls) finishStrip(w *worker, p *product, s strip, scratch []float32,
 		if tile+1 < s.tiles {
 			following = weights[m.tileRows*rowBytes:]
 		}
-		p.kernel.Tile(scratch[tile*sums.tileStride:], weights, rowBytes, p.input.Input, w.tile, following)
+		p.kernel.Tile(scratch[tile*sums.tileStride:], weights, rowBytes, input, w.tile, following)
 		weights = following
 	}
 	if p.input.planes == 2 {
-		m.mapStrip(kernel.Add, s, sums, sums, grid{scratch[m.tokens*m.tileRows:], sums.tokenStride, sums.tileStride})
+		m.mapStrip(kernel.Add, s, sums, sums, grid{scratch[s.tokens*m.tileRows:], sums.tokenStride, sums.tileStride})
 	}
 	for i, f := range p.epilogue {
 		dst, other := sums, sums
@@ -89,8 +98,8 @@ func (m *matmuls) finishStrip(w *worker, p *product, s strip, scratch []float32,
 }
 
 // mapStrip applies op in the fewest kernel calls: one for each tile, or one for each token.
-func (m *matmuls) mapStrip(op kernel.Op, s strip, dst, a, b grid) {
-	calls, rows := min(s.tiles, m.tokens), max(s.tiles, m.tokens)
+func (m *matmuls) mapStrip(op kernel.Op, s *strip, dst, a, b grid) {
+	calls, rows := min(s.tiles, s.tokens), max(s.tiles, s.tokens)
 	for call := range calls {
 		at := func(g grid) kernel.Rows {
 			if calls == s.tiles {
@@ -103,13 +112,13 @@ func (m *matmuls) mapStrip(op kernel.Op, s strip, dst, a, b grid) {
 }
 
 // wholeTiles returns a strip's weights: in place, or padded with zeros if they are ragged.
-func (m *matmuls) wholeTiles(w *worker, p *product, s strip) (weights []byte, rowBytes int) {
+func (m *matmuls) wholeTiles(w *worker, p *product, s *strip) (weights []byte, rowBytes int) {
 	weights = m.weightsAt(p, s.row)
-	if s.rowsInTile == m.tileRows && p.input.Depth == m.x.columns() {
+	if s.rowsInTile == m.tileRows && p.input.depth == m.x.columns() {
 		return weights, p.rowBytes
 	}
 	t := p.weights.tensor.Type
-	rowBytes = t.RowBytes(p.input.Depth)
+	rowBytes = t.RowBytes(p.input.depth)
 	size := s.tiles * m.tileRows * rowBytes
 	w.staged = slices.Grow(w.staged[:0], size)[:size]
 	clear(w.staged)

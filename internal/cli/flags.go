@@ -63,7 +63,7 @@ func addSourceFlags(c *console, flags *pflag.FlagSet) *modelFlags {
 func addModelFlags(c *console, flags *pflag.FlagSet) *modelFlags {
 	m := addSourceFlags(c, flags)
 	flags.IntVarP(&m.threads, "threads", "t", 0, "threads (default: the CPUs that the process may use)")
-	flags.IntVarP(&m.batch, "batch-size", "b", 0, "the most tokens in a forward pass (default 256)")
+	flags.IntVarP(&m.batch, "batch-size", "b", 0, "the most tokens in a forward pass (default 512, or 256 for a wide model)")
 	flags.StringVar(&m.device, "device", "auto", "auto or cpu")
 	return m
 }
@@ -103,10 +103,7 @@ func (m *modelFlags) open(ctx context.Context, options ...godwit.OpenOption) (*g
 	if err != nil {
 		return nil, err
 	}
-	if m.batch > 0 {
-		options = append(options, godwit.BatchSize(m.batch))
-	}
-	return godwit.Open(ctx, path, append(options, godwit.Threads(m.threads), godwit.ContextLength(m.context))...)
+	return godwit.Open(ctx, path, append(options, godwit.Threads(m.threads), godwit.BatchSize(m.batch), godwit.ContextLength(m.context))...)
 }
 
 // use opens the model for the length of a call.

@@ -114,9 +114,10 @@ func lexTag(opener byte, text string) (tokens []token, sign byte, rest string, e
 		if braces == 0 && (text[0] == '-' || text[0] == '+') && strings.HasPrefix(text[1:], closer) {
 			return tokens, text[0], text[3:], nil
 		}
-		if text[0] == '{' {
+		switch text[0] {
+		case '{':
 			braces++
-		} else if text[0] == '}' {
+		case '}':
 			braces--
 		}
 		var next token

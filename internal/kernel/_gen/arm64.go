@@ -109,7 +109,7 @@ func (a *arm64) instruction(in *instruction) {
 func (a *arm64) spare() int {
 	a.spares++
 	if a.spares > a.reservedVectors {
-		panic(a.program.name + ": out of reserved registers")
+		panic(a.name + ": out of reserved registers")
 	}
 	return a.vectorRegisters - a.spares
 }
@@ -234,7 +234,7 @@ func (a *arm64) sequence(in *instruction) {
 		a.encode(armNarrowWords, dst, x)
 		a.encode(armWidenHalves, dst, dst)
 	default:
-		panic(fmt.Sprintf("%s: no arm64 form for opcode %d", a.program.name, in.op))
+		panic(fmt.Sprintf("%s: no arm64 form for opcode %d", a.name, in.op))
 	}
 }
 

@@ -53,7 +53,7 @@ func TestARM64WordsAreWhatTheirCommentsSay(t *testing.T) {
 	if err := os.WriteFile(path, code, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	listing, err := exec.Command(objdump, "-D", "-b", "binary", "-m", "aarch64", "-M", "no-aliases", path).Output()
+	listing, err := exec.Command(objdump, "-D", "-b", "binary", "-m", "aarch64", path).Output()
 	lines := regexp.MustCompile(`(?m)^ *\w+:\t\w{8} \t(\w+)\t(.*)$`).FindAllStringSubmatch(string(listing), -1)
 	if err != nil || len(lines) != len(comments) || len(lines) == 0 {
 		t.Fatalf("objdump gave %d of %d instructions, %v", len(lines), len(comments), err)

@@ -132,7 +132,7 @@ func (m *matmul) span(blocks int) {
 	m.advance(blocks*f.blockBytes, m.rowBases...)
 	m.advance(tileBytes, m.ahead)
 	if m.scratch.used > scratchBytes {
-		panic(m.program.name + ": out of scratch memory")
+		panic(m.name + ": out of scratch memory")
 	}
 }
 

@@ -84,7 +84,7 @@ func (x *x86) single(form x86Form, in *instruction) {
 	last := values[len(values)-1]
 	if len(values) == 2 {
 		if values[0].place != inRegister && x.needsLoad(last, form) {
-			panic(x.program.name + ": two operands need the one reserved register")
+			panic(x.name + ": two operands need the one reserved register")
 		}
 		operands = slices.Insert(operands, 1, x.loaded(values[0]))
 	}
@@ -103,7 +103,7 @@ func (x *x86) single(form x86Form, in *instruction) {
 }
 
 func (x *x86) needsLoad(v value, form x86Form) bool {
-	return v.place == inWord && !(x.wide && form.broadcasts)
+	return v.place == inWord && (!x.wide || !form.broadcasts)
 }
 
 // source returns v's memory operand, and whether it is one word to repeat.
@@ -262,7 +262,7 @@ func (x *x86) rearrange(in *instruction) {
 		}
 		x.line("VCVTPH2PS", narrow, dst)
 	default:
-		panic(fmt.Sprintf("%s: no x86 form for opcode %d", x.program.name, in.op))
+		panic(fmt.Sprintf("%s: no x86 form for opcode %d", x.name, in.op))
 	}
 }
 
