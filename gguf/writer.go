@@ -21,6 +21,7 @@ type Writer struct {
 	alignment int
 	pending   []extent // the tensors not yet complete
 	written   int      // bytes of pending[0]
+	size      int64
 	err       error
 }
 
@@ -39,6 +40,10 @@ func NewWriter(w io.Writer, meta *Metadata, tensors []*Tensor) (*Writer, error) 
 		return nil, err
 	}
 	writer := &Writer{w: w, alignment: alignment}
+	writer.size = int64(len(header) + padding(len(header), alignment))
+	for _, e := range extents {
+		writer.size += int64(e.size + padding(e.size, alignment))
+	}
 	writer.pending = slices.DeleteFunc(extents, func(e extent) bool { return e.size == 0 })
 	writer.put(header)
 	writer.pad(len(header))
@@ -47,6 +52,9 @@ func NewWriter(w io.Writer, meta *Metadata, tensors []*Tensor) (*Writer, error) 
 	}
 	return writer, nil
 }
+
+// Size returns the bytes that the file has once it is complete.
+func (w *Writer) Size() int64 { return w.size }
 
 // layOut puts the tensors in order with no gaps, as ggml requires.
 func layOut(tensors []*Tensor, alignment int) ([]extent, error) {

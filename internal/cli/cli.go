@@ -21,13 +21,14 @@ import (
 // A command declares its flags, and returns the function that runs it on the other arguments.
 type command struct {
 	name, arguments, summary string
+	details                  string // more help, if any
 	examples                 []string
 	prepare                  func(*console, *pflag.FlagSet) action
 }
 
 type action func(ctx context.Context, args []string) error
 
-var commands = []command{runCommand, pullCommand, speedCommand, perplexityCommand}
+var commands = []command{runCommand, quantizeCommand, pullCommand, speedCommand, perplexityCommand}
 
 // A console is the three streams, and which of them are terminals.
 type console struct {
@@ -119,7 +120,7 @@ func (c *console) execute(ctx context.Context, cmd command, args []string) error
 		return c.printVersion()
 	case *help:
 		return c.printf("Usage: godwit %s [flags] %s\n\n%s.\n%s\n\nFlags:\n%s\nExamples:\n  %s\n",
-			cmd.name, cmd.arguments, cmd.summary, modelHelp, flags.FlagUsages(), strings.Join(cmd.examples, "\n  "))
+			cmd.name, cmd.arguments, cmd.summary, strings.TrimSpace(modelHelp+"\n"+cmd.details), flags.FlagUsages(), strings.Join(cmd.examples, "\n  "))
 	}
 	return act(ctx, flags.Args())
 }

@@ -6,16 +6,22 @@ import (
 	"github.com/schollz/progressbar/v3"
 )
 
-// progress shows a bar for each task in turn. Where stderr is no terminal it writes a line for each instead.
+// progress shows a bar for each task in turn. Where stderr is no terminal it writes
+// a line for each instead, and one now and then with the time left.
 type progress struct {
 	console *console
 	task    string
 	bar     *progressbar.ProgressBar
+
+	started, noted time.Time
 }
+
+const noteEvery = 15 * time.Second
 
 func (p *progress) update(task string, done, total int64, inBytes bool) {
 	if task != p.task {
 		p.finish()
+		p.started, p.noted = time.Now(), time.Now()
 		if p.task = task; !p.console.showsProgress {
 			p.console.notef("%s\n", task)
 		} else if total > 0 {
@@ -27,6 +33,10 @@ func (p *progress) update(task string, done, total int64, inBytes bool) {
 	}
 	if p.bar != nil {
 		_ = p.bar.Set64(done) // a bar that can't be drawn stops nothing
+	} else if time.Since(p.noted) >= noteEvery && 0 < done && done < total {
+		p.noted = time.Now()
+		left := time.Duration(float64(time.Since(p.started)) * float64(total-done) / float64(done))
+		p.console.notef("%s: %d%%, %s left\n", task, 100*done/total, left.Round(time.Second))
 	}
 }
 

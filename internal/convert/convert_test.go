@@ -19,7 +19,6 @@ import (
 
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/convert"
-	"github.com/godwit/godwit/quant"
 )
 
 // sameText compares numbers to float32's precision, and anything else exactly.
@@ -33,7 +32,7 @@ func TestMatchesLlamaCppConverter(t *testing.T) {
 	for _, model := range []string{"tiny-gpt2", "tiny-llama", "tiny-llama3", "tiny-yarn"} {
 		recorded, err := os.ReadFile(filepath.Join("testdata", model+".txt"))
 		check(t, err)
-		for _, typ := range []quant.Type{quant.F32, quant.F16, quant.BF16, quant.Q8_0} {
+		for _, typ := range []convert.FileType{convert.F32, convert.F16, convert.BF16, convert.Q8_0} {
 			t.Run(model+"/"+typ.String(), func(t *testing.T) {
 				file, tensors := copyOf(t, model).file(typ), 0
 				for line := range strings.Lines(string(recorded)) {
@@ -103,7 +102,7 @@ func TestConfigs(t *testing.T) {
 		{`"model_type": "mistral", "max_position_embeddings": 9000, "sliding_window": null`, "context_length", "uint32", "9000"},
 		{`"head_dim": null, "quantization_config": null`, "attention.key_length", "uint32", "16"},
 	} {
-		meta := copyOf(t, "tiny-llama").configure(c.fields).file(quant.F16).Metadata
+		meta := copyOf(t, "tiny-llama").configure(c.fields).file(convert.F16).Metadata
 		checkKey(t, meta, "llama."+c.key, c.typ, c.want)
 	}
 }
@@ -143,28 +142,27 @@ func TestRefusedConfigs(t *testing.T) {
 		},
 	} {
 		for fields, want := range cases {
-			copyOf(t, model).configure(fields).wantRefusal(quant.F16, want)
+			copyOf(t, model).configure(fields).wantRefusal(convert.F16, want)
 		}
 	}
-	copyOf(t, "tiny-llama").wantRefusal(quant.Q4_K, "can't be converted to Q4_K")
-	folder{t, t.TempDir()}.wantRefusal(quant.F16, "not a Hugging Face checkpoint")
+	folder{t, t.TempDir()}.wantRefusal(convert.F16, "not a Hugging Face checkpoint")
 }
 
 func TestSamplingDefaults(t *testing.T) {
 	f := copyOf(t, "tiny-llama")
 	f.write("generation_config.json", []byte("\ufeff"+`{"temperature": 0.6, "top_k": 20, "top_p": null}`))
-	meta := f.file(quant.F16).Metadata
+	meta := f.file(convert.F16).Metadata
 	checkKey(t, meta, "general.sampling.temp", "float32", "0.6")
 	checkKey(t, meta, "general.sampling.top_k", "int32", "20")
 	if meta.Has("general.sampling.top_p") {
 		t.Error("a null top_p was kept")
 	}
 	f.write("generation_config.json", []byte(`{"top_k": 0.5}`))
-	f.wantRefusal(quant.F16, "top_k can't be 0.5")
+	f.wantRefusal(convert.F16, "top_k can't be 0.5")
 }
 
 func TestOtherWaysToSaveTheSameModel(t *testing.T) {
-	want := copyOf(t, "tiny-gpt2").bytes(quant.Q8_0)
+	want := copyOf(t, "tiny-gpt2").bytes(convert.Q8_0)
 	for name, change := range map[string]func(weights){
 		"no prefix": func(w weights) {
 			for name, tensor := range w {
@@ -180,7 +178,7 @@ func TestOtherWaysToSaveTheSameModel(t *testing.T) {
 			delete(w, "transformer.wte.weight")
 		},
 	} {
-		if !bytes.Equal(copyOf(t, "tiny-gpt2").edit(change).bytes(quant.Q8_0), want) {
+		if !bytes.Equal(copyOf(t, "tiny-gpt2").edit(change).bytes(convert.Q8_0), want) {
 			t.Errorf("%s: the file differs", name)
 		}
 	}
@@ -190,13 +188,13 @@ func TestBadWeights(t *testing.T) {
 	const name = "model.layers.1.mlp.up_proj.weight"
 	for _, c := range []struct {
 		bits uint16
-		typ  quant.Type
+		typ  convert.FileType
 		want string
 	}{
-		{0x7fc0, quant.Q8_0, "NaN"},
-		{0x7fc0, quant.BF16, "NaN"},
-		{0xff80, quant.F32, "-Inf"},
-		{0x4780, quant.F16, "65536, which is too large for F16"},
+		{0x7fc0, convert.Q8_0, "NaN"},
+		{0x7fc0, convert.BF16, "NaN"},
+		{0xff80, convert.F32, "-Inf"},
+		{0x4780, convert.F16, "65536, which is too large for F16"},
 	} {
 		copyOf(t, "tiny-llama").
 			edit(func(w weights) { binary.LittleEndian.PutUint16(w[name].data[2*(5*64+9):], c.bits) }).
@@ -204,7 +202,7 @@ func TestBadWeights(t *testing.T) {
 	}
 	copyOf(t, "tiny-llama").
 		edit(func(w weights) { w[name] = savedTensor{Type: "F8_E4M3", Shape: w[name].Shape} }).
-		wantRefusal(quant.F16, `type "F8_E4M3"`)
+		wantRefusal(convert.F16, `type "F8_E4M3"`)
 }
 
 // A wide MLP spans several chunks, which the tiny checkpoints never do.
@@ -225,16 +223,16 @@ func TestLargeTransposedTensorOnAnyCoreCount(t *testing.T) {
 			w[mlp+"c_fc.weight"], w[mlp+"c_fc.bias"], w[mlp+"c_proj.weight"] = up, tensor(inner), tensor(inner, width)
 		}
 	})
-	got, _ := f.file(quant.F32).Tensor("blk.1.ffn_up.weight")
+	got, _ := f.file(convert.F32).Tensor("blk.1.ffn_up.weight")
 	for i := range width * inner {
 		if row, column := i/width, i%width; !bytes.Equal(got.Data[4*i:][:4], up.data[4*(column*inner+row):][:4]) {
 			t.Fatalf("row %d differs at %d", row, column)
 		}
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	want := f.bytes(quant.Q8_0)
+	want := f.bytes(convert.Q8_0)
 	runtime.GOMAXPROCS(7)
-	if !bytes.Equal(f.bytes(quant.Q8_0), want) {
+	if !bytes.Equal(f.bytes(convert.Q8_0), want) {
 		t.Error("the bytes depend on the number of cores")
 	}
 }
@@ -242,10 +240,10 @@ func TestLargeTransposedTensorOnAnyCoreCount(t *testing.T) {
 func TestProgress(t *testing.T) {
 	f := copyOf(t, "tiny-llama")
 	var want, last int64
-	for _, tensor := range f.file(quant.Q8_0).Tensors {
+	for _, tensor := range f.file(convert.Q8_0).Tensors {
 		want += int64(len(tensor.Data))
 	}
-	check(t, convert.Checkpoint(t.Context(), f.dir, quant.Q8_0, io.Discard, func(done, total int64) {
+	check(t, convert.Checkpoint(t.Context(), f.dir, convert.Q8_0, io.Discard, func(done, total int64) {
 		if done <= last || total != want {
 			t.Errorf("%d of %d after %d of %d", done, total, last, want)
 		}
@@ -261,7 +259,7 @@ func TestStopsAtOnce(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	calls := 0
-	err := convert.Checkpoint(ctx, dir, quant.F16, io.Discard, func(_, _ int64) { calls++; cancel() })
+	err := convert.Checkpoint(ctx, dir, convert.F16, io.Discard, func(_, _ int64) { calls++; cancel() })
 	if !errors.Is(err, context.Canceled) || calls != 1 {
 		t.Errorf("cancelled: got %v after %d chunks", err, calls)
 	}
@@ -269,7 +267,7 @@ func TestStopsAtOnce(t *testing.T) {
 	out, err := os.Create(filepath.Join(t.TempDir(), "out.gguf"))
 	check(t, err)
 	calls = 0
-	err = convert.Checkpoint(t.Context(), dir, quant.F16, out, func(_, _ int64) { calls++; _ = out.Close() })
+	err = convert.Checkpoint(t.Context(), dir, convert.F16, out, func(_, _ int64) { calls++; _ = out.Close() })
 	if !errors.Is(err, os.ErrClosed) || calls != 1 {
 		t.Errorf("failed write: got %v after %d chunks", err, calls)
 	}

@@ -1,73 +1,101 @@
 package convert
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"math"
 	"slices"
 
-	"github.com/godwit/godwit/internal/source"
 	"github.com/godwit/godwit/quant"
 )
 
-// A chunk is a run of one tensor's rows.
+const (
+	// chunkValues is the size of a unit of work: a few milliseconds, and at most 4 MB of buffers.
+	chunkValues = 1 << 19
+	// pieceValues is how much of a chunk is floats at once, which stay in the cache.
+	pieceValues = 1 << 16
+)
+
+// A chunk is a run of one tensor's rows that share their importance.
 type chunk struct {
-	tensor      *source.Tensor
-	stored      quant.Type
+	*Step
+	importance  []float32
 	first, rows int
 }
 
-// An encoder holds the buffers for one chunk at a time.
+func chunksOf(steps []Step) (chunks []chunk) {
+	for i := range steps {
+		step := &steps[i]
+		columns := step.Tensor.RowSize()
+		if step.Bytes() == 0 {
+			continue
+		}
+		matrices := max(len(step.Importance)/columns, 1) // each expert has its own
+		height, most := step.Tensor.Rows()/matrices, max(chunkValues/columns, 1)
+		for m := range matrices {
+			c := chunk{Step: step}
+			if step.Importance != nil {
+				c.importance = step.Importance[m*columns:][:columns]
+			}
+			for row := 0; row < height; row += most {
+				c.first, c.rows = m*height+row, min(most, height-row)
+				chunks = append(chunks, c)
+			}
+		}
+	}
+	return chunks
+}
+
+// An encoder holds one thread's buffers.
 type encoder struct {
-	input, output []byte
-	row           []float32
+	input  []byte
+	values []float32
 }
 
 func resized[T byte | float32](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
-// encode leaves the chunk's new bytes in e.output.
-func (e *encoder) encode(c chunk) error {
-	t := c.tensor
-	in, out := t.Type.RowBytes(t.RowSize()), c.stored.RowBytes(t.RowSize())
-	e.input, e.output, e.row = resized(e.input, c.rows*in), resized(e.output, c.rows*out), resized(e.row, t.RowSize())
-	if err := t.ReadRows(e.input, c.first); err != nil {
+// encode fills dst with the chunk's new bytes.
+func (e *encoder) encode(ctx context.Context, dst []byte, c chunk) error {
+	t, columns := c.Tensor, c.Tensor.RowSize()
+	src, err := t.ViewRows(&e.input, c.first, c.rows)
+	if err != nil {
 		return err
 	}
-	for i := range c.rows {
-		if err := e.encodeRow(c, e.output[i*out:][:out], e.input[i*in:][:in]); err != nil {
-			return fmt.Errorf("tensor %s (row %d of %s): %w", t.Origin, c.first+i, t.Name, err)
+	in, out, most := t.Type.RowBytes(columns), c.Type.RowBytes(columns), max(pieceValues/columns, 1)
+	for row := 0; row < c.rows && ctx.Err() == nil; row += most {
+		rows := min(most, c.rows-row)
+		e.values = resized(e.values, rows*columns)
+		err := e.encodePiece(c, dst[row*out:][:rows*out], src[row*in:][:rows*in])
+		if bad, ok := errors.AsType[*quant.RangeError](err); ok {
+			where := fmt.Sprintf("row %d", c.first+row+bad.Index/columns)
+			if t.Origin != t.Name {
+				where += " of " + t.Name
+			}
+			return fmt.Errorf("tensor %s (%s): %w", t.Origin, where, bad)
+		} else if err != nil {
+			return fmt.Errorf("tensor %s: %w", t.Origin, err)
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
-func (e *encoder) encodeRow(c chunk, dst, src []byte) error {
-	if err := quant.Decode(c.tensor.Type, e.row, src); err != nil {
+func (e *encoder) encodePiece(c chunk, dst, src []byte) error {
+	from := c.Tensor.Type
+	if from == c.Type {
+		if copy(dst, src); from.CheckDecodable() != nil {
+			return nil
+		}
+	}
+	if err := quant.Decode(from, e.values, src); err != nil {
 		return err
 	}
-	if err := checkRange(e.row, c.stored); err != nil {
-		return err
+	if from == c.Type {
+		return quant.F32.CheckRange(e.values)
 	}
-	return quant.Encode(c.stored, dst, e.row)
-}
-
-// checkRange refuses a value that is not finite, or that would not be once stored.
-func checkRange(row []float32, stored quant.Type) error {
-	var limit float32 = math.MaxFloat32
-	switch stored {
-	case quant.F16:
-		limit = 65504
-	case quant.BF16:
-		limit = 0x1.fep127
-	}
-	limitBits := math.Float32bits(limit) << 1 // without the sign, bits order as magnitudes, with NaN on top
-	for _, x := range row {
-		if math.Float32bits(x)<<1 <= limitBits {
-			continue
+	if !c.Type.IsQuantized() { // Encode would keep NaN and overflow to Inf
+		if err := c.Type.CheckRange(e.values); err != nil {
+			return err
 		}
-		if math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) {
-			return fmt.Errorf("it holds %v", x)
-		}
-		return fmt.Errorf("it holds %v, which is too large for %s", x, stored)
 	}
-	return nil
+	return quant.EncodeWith(c.Type, dst, e.values, quant.Weighting{Importance: c.importance})
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/godwit/godwit/internal/convert"
 	"github.com/godwit/godwit/internal/source"
 	"github.com/godwit/godwit/internal/testenv"
-	"github.com/godwit/godwit/quant"
 )
 
 func check(t testing.TB, err error) {
@@ -87,21 +86,21 @@ func (f folder) edit(change func(weights)) folder {
 	return f
 }
 
-func (f folder) bytes(typ quant.Type) []byte {
+func (f folder) bytes(typ convert.FileType) []byte {
 	f.t.Helper()
 	var out bytes.Buffer
 	check(f.t, convert.Checkpoint(f.t.Context(), f.dir, typ, &out, nil))
 	return out.Bytes()
 }
 
-func (f folder) file(typ quant.Type) *gguf.File {
+func (f folder) file(typ convert.FileType) *gguf.File {
 	f.t.Helper()
 	file, err := gguf.FromBytes(f.bytes(typ))
 	check(f.t, err)
 	return file
 }
 
-func (f folder) wantRefusal(typ quant.Type, want string) {
+func (f folder) wantRefusal(typ convert.FileType, want string) {
 	f.t.Helper()
 	err := convert.Checkpoint(f.t.Context(), f.dir, typ, new(bytes.Buffer), nil)
 	if err == nil || !strings.Contains(err.Error(), want) {

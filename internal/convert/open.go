@@ -19,6 +19,14 @@ import (
 	"github.com/godwit/godwit/tokenizer"
 )
 
+// OpenModel opens a checkpoint folder or a model's file, at the precision in which it was saved.
+func OpenModel(ctx context.Context, path string) (*source.Source, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return Open(ctx, path)
+	}
+	return source.OpenGGUF(path)
+}
+
 // Open presents the checkpoint in dir as a GGUF file would: with its metadata, tensor
 // names and row order, but at the original precision. It reads no tensor data.
 func Open(ctx context.Context, dir string) (*source.Source, error) {

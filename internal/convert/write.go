@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,78 +10,130 @@ import (
 
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/fault"
-	"github.com/godwit/godwit/internal/source"
-	"github.com/godwit/godwit/quant"
 )
 
-// chunkValues is the size of a unit of work: a few milliseconds, and at most 4 MB of buffers.
-const chunkValues = 1 << 19
+// A Supply returns a tensor's finished bytes, or nil to leave it to the default encoding.
+// It is called for each step in turn, on the writer's goroutine, while no encoder runs.
+type Supply func(ctx context.Context, step Step) ([]byte, error)
 
-// Write streams src to w as a GGUF file, with each tensor in the type that typeOf gives it.
-// Chunks of rows are encoded on every core and written in order. progress is as for [Checkpoint].
-func Write(ctx context.Context, w io.Writer, src *source.Source, typeOf func(*source.Tensor) quant.Type, progress func(done, total int64)) error {
-	var headers []*gguf.Tensor
-	var chunks []chunk
-	var total int64
-	for _, t := range src.Tensors {
-		stored := typeOf(t)
-		headers = append(headers, &gguf.Tensor{Name: t.Name, Type: stored, Shape: t.Shape})
-		step := max(chunkValues/max(t.RowSize(), 1), 1)
-		for first := 0; first < t.Rows(); first += step {
-			chunks = append(chunks, chunk{t, stored, first, min(step, t.Rows()-first)})
-		}
-		total += int64(t.Rows()) * int64(stored.RowBytes(t.RowSize()))
-	}
-	out, err := gguf.NewWriter(w, src.Metadata, headers)
+// Write streams the file to w. Chunks of rows are encoded on every thread and written in order.
+// supply and progress may be nil. progress is called on the calling goroutine, with the bytes
+// of tensor data written and their total.
+func (p *Plan) Write(ctx context.Context, w io.Writer, supply Supply, progress func(done, total int64)) error {
+	out, err := p.newWriter(w)
 	if err != nil {
 		return err
 	}
-	var done int64
-	err = encodeInOrder(ctx, chunks, func(data []byte) error {
+	var done, total int64
+	for _, step := range p.Steps {
+		total += step.Bytes()
+	}
+	emit := func(step *Step, data []byte) error {
 		if _, err := out.Write(data); err != nil {
-			return err
+			return fmt.Errorf("writing tensor %s: %w", step.Tensor.Name, err)
 		}
 		if done += int64(len(data)); progress != nil {
 			progress(done, total)
 		}
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return out.Close()
+	if supply == nil {
+		err = p.encodeInOrder(ctx, p.Steps, emit)
+	} else {
+		err = p.supplyInOrder(ctx, supply, emit)
+	}
+	return cmp.Or(err, out.Close())
+}
+
+// Size returns the number of bytes that Write writes.
+func (p *Plan) Size() (int64, error) {
+	out, err := p.newWriter(io.Discard)
+	if err != nil {
+		return 0, err
+	}
+	return out.Size(), nil
+}
+
+// Encode returns the bytes of one step, which need not be the plan's.
+func (p *Plan) Encode(ctx context.Context, step Step) ([]byte, error) {
+	all := make([]byte, 0, step.Bytes())
+	err := p.encodeInOrder(ctx, []Step{step}, func(_ *Step, data []byte) error {
+		all = append(all, data...)
+		return nil
+	})
+	return all, err
+}
+
+func (p *Plan) newWriter(w io.Writer) (*gguf.Writer, error) {
+	var headers []*gguf.Tensor
+	for _, step := range p.Steps {
+		headers = append(headers, &gguf.Tensor{Name: step.Tensor.Name, Type: step.Type, Shape: step.Tensor.Shape})
+	}
+	return gguf.NewWriter(w, p.Metadata, headers)
+}
+
+func (p *Plan) supplyInOrder(ctx context.Context, supply Supply, emit func(*Step, []byte) error) error {
+	for i, step := range p.Steps {
+		data, err := supply(ctx, step)
+		switch {
+		case err != nil:
+		case data == nil:
+			err = p.encodeInOrder(ctx, p.Steps[i:i+1], emit)
+		case int64(len(data)) != step.Bytes():
+			err = fmt.Errorf("tensor %s was given %d bytes, and takes %d", step.Tensor.Name, len(data), step.Bytes())
+		default:
+			err = emit(&step, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A slot carries one chunk to a thread, and its bytes back.
+type slot struct {
+	chunk
+	output []byte
+	result chan error
 }
 
 // encodeInOrder keeps a ring of chunks in flight, and passes each one's bytes to emit in turn.
-func encodeInOrder(ctx context.Context, chunks []chunk, emit func([]byte) error) error {
-	type slot struct {
-		encoder
-		result chan error
-	}
-	ring := make([]slot, min(runtime.GOMAXPROCS(0)+2, len(chunks))) // two spare, so that a write idles no core
+func (p *Plan) encodeInOrder(ctx context.Context, steps []Step, emit func(*Step, []byte) error) error {
+	chunks := chunksOf(steps)
+	threads := min(cmp.Or(p.Threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)) // more would only take memory
+	ring := make([]slot, min(2*threads+2, len(chunks)))                             // spares, so that a write idles no thread
+	queue := make(chan *slot, len(ring))
+
+	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
-	start := func(i int) {
-		s := &ring[i%len(ring)]
-		running.Go(func() { s.result <- fault.Guard(func() error { return s.encode(chunks[i]) }) })
+	defer close(queue)
+	defer cancel()
+	for range min(threads, len(chunks)) {
+		running.Go(func() {
+			var e encoder
+			for s := range queue {
+				s.output = resized(s.output, s.rows*s.Type.RowBytes(s.Tensor.RowSize()))
+				s.result <- fault.Guard(func() error { return e.encode(ctx, s.output, s.chunk) })
+			}
+		})
 	}
 	for i := range ring {
-		ring[i].result = make(chan error, 1)
-		start(i)
+		ring[i] = slot{chunk: chunks[i], result: make(chan error, 1)}
+		queue <- &ring[i]
 	}
 	for i := range chunks {
 		s := &ring[i%len(ring)]
-		if err := <-s.result; err != nil {
+		if err := cmp.Or(<-s.result, ctx.Err()); err != nil {
 			return err
 		}
-		if err := ctx.Err(); err != nil {
+		if err := emit(s.Step, s.output); err != nil {
 			return err
-		}
-		if err := emit(s.output); err != nil {
-			return fmt.Errorf("writing tensor %s: %w", chunks[i].tensor.Name, err)
 		}
 		if next := i + len(ring); next < len(chunks) {
-			start(next)
+			s.chunk = chunks[next]
+			queue <- s
 		}
 	}
 	return nil

@@ -16,7 +16,6 @@ import (
 	"github.com/godwit/godwit/internal/kernel"
 	"github.com/godwit/godwit/internal/testenv"
 	"github.com/godwit/godwit/models"
-	"github.com/godwit/godwit/quant"
 )
 
 func check(t testing.TB, err error) {
@@ -26,7 +25,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func tinyModel(t testing.TB, name string, weights quant.Type) *gguf.File {
+func tinyModel(t testing.TB, name string, weights convert.FileType) *gguf.File {
 	var data bytes.Buffer
 	check(t, convert.Checkpoint(t.Context(), testenv.Testdata(t, name), weights, &data, nil))
 	file, err := gguf.FromBytes(data.Bytes())
@@ -74,8 +73,8 @@ func TestLogitsHaveTheSameBits(t *testing.T) {
 	for _, set := range kernel.Supported() {
 		for _, model := range []struct {
 			name    string
-			weights quant.Type
-		}{{"tiny-llama", quant.Q8_0}, {"tiny-gpt2", quant.F16}} {
+			weights convert.FileType
+		}{{"tiny-llama", convert.Q8_0}, {"tiny-gpt2", convert.F16}} {
 			t.Run(set.Name+"/"+model.name, func(t *testing.T) {
 				t.Setenv("GODWIT_ISA", set.Name)
 				testSameBits(t, tinyModel(t, model.name, model.weights))
@@ -124,7 +123,7 @@ func testSameBits(t *testing.T, file *gguf.File) {
 }
 
 func TestTheCacheGrowsAndGivesPagesBack(t *testing.T) {
-	r := newTestRunner(t, tinyModel(t, "tiny-gpt2", quant.Q8_0), 2)
+	r := newTestRunner(t, tinyModel(t, "tiny-gpt2", convert.Q8_0), 2)
 	tokens, first := randomTokens(1, 200), r.capacity
 	want := feed(t, r, &Sequence{}, tokens, 512, alone)
 	var sequences []*Sequence
@@ -144,7 +143,7 @@ func TestTheCacheGrowsAndGivesPagesBack(t *testing.T) {
 }
 
 func TestAGeneratedTokenAllocatesNothing(t *testing.T) {
-	r := newTestRunner(t, tinyModel(t, "tiny-llama", quant.Q8_0), 2)
+	r := newTestRunner(t, tinyModel(t, "tiny-llama", convert.Q8_0), 2)
 	s := &Sequence{}
 	feed(t, r, s, randomTokens(1, 600), 512, alone)
 	r.Rewind(s, 10)
@@ -179,7 +178,7 @@ func drain(t *testing.T, j *Job) (tokens []int32) {
 }
 
 func TestJobsSharePassesAndASlowReaderPausesOnlyItself(t *testing.T) {
-	file := tinyModel(t, "tiny-llama", quant.Q8_0)
+	file := tinyModel(t, "tiny-llama", convert.Q8_0)
 	want := drain(t, start(t.Context(), t, NewScheduler(newTestRunner(t, file, 1), 0), greedy(randomTokens(1, 20), 30)))
 
 	s := NewScheduler(newTestRunner(t, file, 2), 0)
@@ -196,7 +195,7 @@ func TestJobsSharePassesAndASlowReaderPausesOnlyItself(t *testing.T) {
 }
 
 func TestOneJobsEndLeavesTheOthersWhole(t *testing.T) {
-	s := NewScheduler(newTestRunner(t, tinyModel(t, "tiny-llama", quant.Q8_0), 2), 0)
+	s := NewScheduler(newTestRunner(t, tinyModel(t, "tiny-llama", convert.Q8_0), 2), 0)
 	want := drain(t, start(t.Context(), t, s, greedy(randomTokens(1, 20), 10)))
 
 	planted, failing := errors.New("planted"), greedy(randomTokens(2, 5), 10)
@@ -214,7 +213,7 @@ func TestOneJobsEndLeavesTheOthersWhole(t *testing.T) {
 }
 
 func TestPrefixesStayWithinTheirBudget(t *testing.T) {
-	file := tinyModel(t, "tiny-llama", quant.Q8_0)
+	file := tinyModel(t, "tiny-llama", convert.Q8_0)
 	for budget, wantReused := range map[int]int{0: 0, 1 << 30: 99} {
 		s := NewScheduler(newTestRunner(t, file, 2), budget)
 		for seed := range uint64(10) {

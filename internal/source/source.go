@@ -13,6 +13,8 @@ import (
 type Source struct {
 	Metadata *gguf.Metadata
 	Tensors  []*Tensor
+	// File is nil unless the model is a GGUF file.
+	File *gguf.File
 
 	files []io.Closer
 }

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
+	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/shape"
 	"github.com/godwit/godwit/quant"
 )
@@ -23,6 +25,8 @@ type Tensor struct {
 
 	// read fills dst with whole rows, from a byte offset in the tensor.
 	read func(dst []byte, offset int64) error
+	// mapped is the same bytes, where they lie in a mapped file.
+	mapped *gguf.Tensor
 }
 
 // Vector returns an F32 tensor that holds the given values.
@@ -59,11 +63,22 @@ func (t *Tensor) ReadRows(dst []byte, first int) error {
 	return t.read(dst, int64(first)*int64(rowBytes))
 }
 
+// ViewRows is ReadRows into *buffer, which it grows, but for a mapped file it copies nothing.
+// The result is read-only, and touching it needs a fault.Guard.
+func (t *Tensor) ViewRows(buffer *[]byte, first, rows int) ([]byte, error) {
+	rowBytes := t.Type.RowBytes(t.RowSize())
+	if t.mapped != nil {
+		return t.mapped.Data[first*rowBytes:][:rows*rowBytes], nil
+	}
+	*buffer = slices.Grow((*buffer)[:0], rows*rowBytes)[:rows*rowBytes]
+	return *buffer, t.ReadRows(*buffer, first)
+}
+
 // Transposed returns a view of a float matrix, straight from a file, with its dimensions swapped.
 func (t *Tensor) Transposed() *Tensor {
 	rows, columns, size := t.Shape[0], t.Shape[1], t.Type.BlockBytes()
 	view := *t
-	view.Shape = []int{columns, rows}
+	view.Shape, view.mapped = []int{columns, rows}, nil
 	view.read = func(dst []byte, offset int64) error {
 		stride := rows * size
 		first := offset / int64(stride)
@@ -97,6 +112,7 @@ func (t *Tensor) InterleavedHalves(heads int) *Tensor {
 	headSize := t.Shape[0] / heads
 	step := t.Type.RowBytes(t.Rows() * t.RowSize() / t.Shape[0]) // one index of the first dimension
 	view := *t
+	view.mapped = nil
 	view.read = func(dst []byte, offset int64) error {
 		for index := int(offset / int64(step)); len(dst) > 0; index, dst = index+1, dst[step:] {
 			within := index % headSize

@@ -5,75 +5,72 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/godwit/godwit/internal/atomicfile"
 	"github.com/godwit/godwit/internal/convert"
-	"github.com/godwit/godwit/quant"
 )
 
 // sourceFile holds, for List, the name of what the files beside it were converted from.
 const sourceFile = "source.txt"
 
-// A conversion is the file converted/SOURCE/STAMP-TYPE.gguf. SOURCE is a digest of
-// a folder's path or a hub commit, and STAMP of the folder's state and the converter's version.
+// A cached file is converted/SOURCE/STAMP-TYPE.gguf. SOURCE is a digest of a path
+// or a hub commit, and STAMP of the source's state and the converter's version.
+type cached struct{ source, stamp, path string }
+
+func newCached(source, revision, typeName string, opts Options) (cached, error) {
+	cache, err := openCache(opts.CacheDir)
+	stamp := digest(fmt.Sprintln(convert.Version, revision))
+	return cached{source, stamp, filepath.Join(cache.convertedDir(), digest(source), stamp+"-"+typeName+".gguf")}, err
+}
+
+// A conversion is a checkpoint's cached file.
 type conversion struct {
-	source string
-	stamp  string
-	t      quant.Type
-	path   string
-	opts   Options
+	cached
+	t    convert.FileType
+	opts Options
 }
 
 func newConversion(source, revision string, opts Options) (*conversion, error) {
-	if opts.Unrounded && opts.Type == "" {
-		opts.Type = quant.F32.String()
-	}
-	t, err := conversionType(opts.Type)
+	t, err := conversionType(opts)
 	if err != nil {
 		return nil, err
 	}
-	cache, err := openCache(opts.CacheDir)
-	if err != nil {
-		return nil, err
-	}
-	stamp := digest(fmt.Sprintln(convert.Version, revision))
-	path := filepath.Join(cache.convertedDir(), digest(source), fmt.Sprintf("%s-%s.gguf", stamp, t))
-	return &conversion{source, stamp, t, path, opts}, nil
+	file, err := newCached(source, revision, t.String(), opts)
+	return &conversion{file, t, opts}, err
 }
 
-func conversionType(name string) (quant.Type, error) {
-	if name == "" {
-		return quant.Q8_0, nil
+func conversionType(opts Options) (convert.FileType, error) {
+	switch {
+	case opts.Type != "":
+		return convert.ParseFileType(opts.Type)
+	case opts.Unrounded:
+		return convert.F32, nil
 	}
-	t, err := quant.ParseType(name)
-	if err != nil {
-		return t, fmt.Errorf("a checkpoint can't be converted to %q (supported: %s)", name, strings.Join(conversionTypes(), ", "))
-	}
-	return t, convert.CheckType(t)
+	return convert.Q8_0, nil
 }
 
-func conversionTypes() (names []string) {
-	for t := range quant.Type(math.MaxUint8) {
-		if convert.CheckType(t) == nil {
-			names = append(names, t.String())
-		}
-	}
-	return names
+// run converts the checkpoint in dir.
+func (c *conversion) run(ctx context.Context, dir, name string) (string, error) {
+	return c.make(ctx, func(w io.Writer) error {
+		return convert.Checkpoint(ctx, dir, c.t, w, func(done, total int64) { c.opts.report(StageConvert, name, done, total) })
+	})
 }
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-func (c *conversion) exists() bool {
+func (c cached) exists() bool {
 	_, err := os.Stat(c.path)
 	return err == nil
 }
 
-// run converts the checkpoint in dir, unless another caller does so first.
-func (c *conversion) run(ctx context.Context, dir, name string) (string, error) {
+// make writes the file, unless it is there or another caller does so first.
+func (c cached) make(ctx context.Context, fill func(io.Writer) error) (string, error) {
+	if c.exists() {
+		return c.path, nil
+	}
 	folder := filepath.Dir(c.path)
 	if err := os.MkdirAll(filepath.Dir(folder), 0o777); err != nil {
 		return "", err
@@ -90,8 +87,7 @@ func (c *conversion) run(ctx context.Context, dir, name string) (string, error) 
 		return "", err
 	}
 	err = atomicfile.Write(ctx, c.path, func(w io.Writer) error {
-		progress := func(done, total int64) { c.opts.report(StageConvert, name, done, total) }
-		if err := convert.Checkpoint(ctx, dir, c.t, w, progress); err != nil {
+		if err := fill(w); err != nil {
 			return err
 		}
 		return atomicfile.WriteFile(ctx, filepath.Join(folder, sourceFile), []byte(c.source))
@@ -106,7 +102,7 @@ func (c *conversion) run(ctx context.Context, dir, name string) (string, error) 
 
 // removeStale deletes what was made from an earlier state of the source. On
 // Windows a file in use stays until the next conversion.
-func (c *conversion) removeStale() {
+func (c cached) removeStale() {
 	folder := filepath.Dir(c.path)
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/godwit/godwit/internal/convert"
 	"github.com/godwit/godwit/internal/hub"
 )
 
@@ -36,21 +37,13 @@ var defaultTypes = []string{
 	"F16", "BF16", "F32", "Q3_K_L", "Q3_K_M", "Q3_K_S", "Q2_K",
 }
 
-// typeAliases are other spellings, in file names and from users.
-var typeAliases = map[string]string{"FP16": "F16", "FP32": "F32", "Q3_K": "Q3_K_M", "Q4_K": "Q4_K_M", "Q5_K": "Q5_K_M"}
-
-func canonicalType(name string) string {
-	name = strings.ToUpper(name)
-	return cmp.Or(typeAliases[name], name)
-}
-
 func typeOf(name string) string {
 	name = strings.ToUpper(name)
 	at := typeInName.FindStringSubmatchIndex(name)
 	if at == nil {
 		return ""
 	}
-	typ := canonicalType(name[at[2]:at[3]])
+	typ := convert.CanonicalType(name[at[2]:at[3]])
 	if strings.HasSuffix(name[:at[2]], "UD-") { // Unsloth's own mixes stand beside the standard ones
 		return "UD-" + typ
 	}
@@ -105,7 +98,7 @@ func pickFileSet(sets []*fileSet, wanted string) (*fileSet, error) {
 		if strings.EqualFold(wanted, first) {
 			return set, nil
 		}
-		if set.typ == canonicalType(wanted) || strings.EqualFold(wanted, path.Base(first)) {
+		if set.typ == convert.CanonicalType(wanted) || strings.EqualFold(wanted, path.Base(first)) {
 			matches, matchLabels = append(matches, set), append(matchLabels, first)
 		}
 		labels = append(labels, set.label())
@@ -118,6 +111,16 @@ func pickFileSet(sets []*fileSet, wanted string) (*fileSet, error) {
 		return matches[0], nil
 	}
 	return nil, fmt.Errorf("has several GGUF files of type %s; give one of these as the type: %q", wanted, matchLabels)
+}
+
+// pickFloats finds the model with the widest floats.
+func pickFloats(sets []*fileSet) (set *fileSet, err error) {
+	for _, floats := range []string{"F32", "BF16", "F16"} {
+		if set, err = pickFileSet(sets, floats); err == nil {
+			break
+		}
+	}
+	return set, err
 }
 
 func defaultType(sets []*fileSet) string {

@@ -46,17 +46,22 @@ func checkpointFolder(path string) (string, error) {
 // withHubHint suggests the prefix for a missing path that looks like a repository or its page.
 func withHubHint(path string, err error) error {
 	ref, refErr := hub.ParseRef(strings.TrimPrefix(path, "https://huggingface.co/"))
-	if refErr != nil || strings.HasSuffix(path, ".gguf") {
+	if refErr != nil || strings.Contains(path, ".gguf") {
 		return err
 	}
 	return fmt.Errorf("%w; for the model on the Hugging Face hub, write %s%s", err, hubPrefix, ref)
 }
 
-func resolveFolder(ctx context.Context, dir string, opts Options) (string, error) {
-	source, err := filepath.Abs(dir)
-	if err == nil {
-		source, err = filepath.EvalSymlinks(source)
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
 	}
+	return filepath.EvalSymlinks(path)
+}
+
+func resolveFolder(ctx context.Context, dir string, opts Options) (string, error) {
+	source, err := realPath(dir)
 	if err != nil {
 		return "", err
 	}
@@ -67,9 +72,6 @@ func resolveFolder(ctx context.Context, dir string, opts Options) (string, error
 	c, err := newConversion(source, revision, opts)
 	if err != nil {
 		return "", err
-	}
-	if c.exists() {
-		return c.path, nil
 	}
 	return c.run(ctx, dir, filepath.Base(source))
 }
@@ -83,13 +85,17 @@ func folderRevision(dir string) (string, error) {
 	var revision strings.Builder
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".gguf") {
+		if strings.HasPrefix(name, ".") || strings.Contains(name, ".gguf") {
 			continue
 		}
 		// Stat follows links, of which the hub's own cache is made.
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-			fmt.Fprintf(&revision, "%q %d %d\n", name, info.Size(), info.ModTime().UnixNano())
+			revision.WriteString(fileRevision(info))
 		}
 	}
 	return revision.String(), nil
+}
+
+func fileRevision(info fs.FileInfo) string {
+	return fmt.Sprintf("%q %d %d\n", info.Name(), info.Size(), info.ModTime().UnixNano())
 }

@@ -36,12 +36,13 @@ type Options struct {
 const (
 	StageDownload = "download"
 	StageConvert  = "convert"
+	StageUnpack   = "unpack"
 )
 
-// Progress says how many bytes of one download or conversion are done.
+// Progress says how many bytes of one download, conversion or unpacking are done.
 type Progress struct {
 	Stage       string
-	Name        string // the file being downloaded, or the model being converted
+	Name        string // the file being downloaded or unpacked, or the model being converted
 	Done, Total int64
 }
 
@@ -71,26 +72,39 @@ func Resolve(ctx context.Context, model string, opts Options) (path string, err 
 		return "", fmt.Errorf("%s is a file, and runs in the type that it has; type %s applies only to a checkpoint or an %s model",
 			model, opts.Type, hubPrefix)
 	}
-	return model, nil
+	return unpacked(ctx, model, opts)
 }
 
-// Checkpoint returns the folder of a checkpoint at its original precision,
-// downloading it if need be. It converts nothing, and Options.Type is not used.
-func Checkpoint(ctx context.Context, model string, opts Options) (dir string, err error) {
-	if name, ok := strings.CutPrefix(model, hubPrefix); ok {
-		snapshot, err := openHub(ctx, name, opts)
-		if err == nil {
-			err = snapshot.FetchCheckpoint(ctx, convert.CheckConfig)
+// Original returns a model's checkpoint folder or file at the best precision that there is,
+// downloading or unpacking it if need be. It converts nothing, and Options.Type is not used.
+// With Options.Unrounded, a repository that has only quantized files is refused.
+func Original(ctx context.Context, model string, opts Options) (path string, err error) {
+	name, onHub := strings.CutPrefix(model, hubPrefix)
+	if !onHub {
+		if dir, err := checkpointFolder(model); err != nil || dir != "" {
+			return dir, err
 		}
-		if err != nil {
-			return "", err
+		return unpacked(ctx, model, opts)
+	}
+	snapshot, err := openHub(ctx, name, opts)
+	if err != nil {
+		return "", err
+	}
+	sets := findFileSets(snapshot.Files)
+	if len(sets) == 0 || snapshot.IsCheckpoint() {
+		return snapshot.Dir(), snapshot.FetchCheckpoint(ctx, convert.CheckConfig)
+	}
+	set, err := pickFloats(sets)
+	if err != nil {
+		set, err = pickFileSet(sets, "")
+		if err == nil && set.typ != "" && opts.Unrounded {
+			err = fmt.Errorf("is already quantized, and %w", convert.ErrRequantize)
 		}
-		return snapshot.Dir(), nil
 	}
-	if dir, err = checkpointFolder(model); err == nil && dir == "" {
-		err = fmt.Errorf("%s is a single file, not a checkpoint", model)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", snapshot.Ref, err)
 	}
-	return dir, err
+	return set.fetch(ctx, snapshot)
 }
 
 func openHub(ctx context.Context, name string, opts Options) (*hub.Snapshot, error) {
@@ -112,16 +126,12 @@ func resolveSnapshot(ctx context.Context, snapshot *hub.Snapshot, opts Options) 
 	if sets := findFileSets(snapshot.Files); len(sets) > 0 {
 		set, err := pickFileSet(sets, opts.Type)
 		if opts.Unrounded && opts.Type == "" {
-			for _, floats := range []string{"F32", "BF16", "F16"} {
-				if set, err = pickFileSet(sets, floats); err == nil {
-					break
-				}
-			}
+			set, err = pickFloats(sets)
 		}
 		if err == nil {
 			return set.fetch(ctx, snapshot)
 		}
-		if _, typeErr := conversionType(opts.Type); typeErr != nil || !snapshot.IsCheckpoint() {
+		if _, typeErr := conversionType(opts); typeErr != nil || !snapshot.IsCheckpoint() {
 			return "", fmt.Errorf("%s %w", snapshot.Ref, err)
 		}
 	}

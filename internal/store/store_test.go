@@ -121,7 +121,6 @@ func TestLocalPaths(t *testing.T) {
 	checkRefused(t, ".", "", "such as a.gguf")
 	checkRefused(t, t.TempDir(), "", "has no config.json")
 	checkRefused(t, filepath.Join(checkpoint, "adapter.safetensors"), "", "holds only weights")
-	checkRefused(t, checkpoint, "Q4_K_M", "Q8_0")
 	checkRefused(t, checkpoint, "IQ1_S", "Q8_0")
 	checkRefused(t, "owner/name", "", "write hf:owner/name")
 	checkRefused(t, "https://huggingface.co/owner/name", "", "write hf:owner/name")
@@ -195,7 +194,7 @@ func TestHubCheckpoint(t *testing.T) {
 	server.Commit("main", files)
 	server.Requests()
 	checkConverted(t, hubModel, Options{Type: "BF16"}, "convert", quant.BF16)
-	dir, err := Checkpoint(t.Context(), hubModel, Options{})
+	dir, err := Original(t.Context(), hubModel, Options{})
 	must(t, err)
 	if config, _ := os.ReadFile(filepath.Join(dir, "config.json")); string(config) != files["config.json"] {
 		t.Errorf("the checkpoint's configuration is %q", config)
