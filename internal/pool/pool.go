@@ -36,7 +36,7 @@ var shared struct {
 	failure atomic.Pointer[error]
 	_       [64]byte
 
-	region   atomic.Uint64 // counts regions, for idle workers to watch
+	region   atomic.Uint64 // count:48, threads:16, for idle workers to watch
 	stopping atomic.Bool
 	task     Task // may be read only while holding a chunk
 	_        [64]byte
@@ -103,11 +103,11 @@ func (t *Team) Run(task Task, chunks int) error {
 	for w := threads - 1; w >= 0; w-- {
 		shared.queues[w].fill(t.FirstChunk(w, chunks), t.FirstChunk(w+1, chunks), threads)
 	}
-	shared.region.Add(1)
+	shared.region.Store((shared.region.Load()>>16+1)<<16 | uint64(threads))
 	for _, w := range shared.workers[:threads-1] {
 		w.wake()
 	}
-	work(0)
+	work(0, threads)
 	shared.caller.await(func() bool { return shared.undone.Load() == 0 })
 	if err := shared.failure.Load(); err != nil {
 		shared.failure.Store(nil)
@@ -117,23 +117,21 @@ func (t *Team) Run(task Task, chunks int) error {
 }
 
 func serve(id int, self *sleeper) {
-	for !shared.stopping.Load() {
-		seen := shared.region.Load()
-		if work(id) {
-			self.await(func() bool { return shared.region.Load() != seen || shared.stopping.Load() })
-		} else { // the region is a smaller team's, so the next one likely is too
-			self.park(func() bool { return shared.queues[id].hasChunks() || shared.stopping.Load() })
-		}
+	for seen := uint64(0); !shared.stopping.Load(); {
+		self.await(func() bool {
+			region := shared.region.Load()
+			return region != seen && id < int(uint16(region)) || shared.stopping.Load()
+		})
+		seen = shared.region.Load()
+		work(id, int(uint16(seen)))
 	}
 }
 
-// work does the worker's own chunks and then the others', and reports whether it is in the region's team.
-func work(id int) (inTeam bool) {
+// work does the worker's own chunks, and then the others'.
+func work(id, threads int) {
 	taken := 0
 	drain := func() error {
-		threads := max(1, shared.queues[0].threads())
-		inTeam = id < threads
-		for i := 0; inTeam && i < threads; i++ {
+		for i := range threads {
 			q := &shared.queues[(id+i)%threads]
 			for chunk, ok := q.take(id, i == 0); ok; chunk, ok = q.take(id, i == 0) {
 				taken++
@@ -148,5 +146,4 @@ func work(id int) (inTeam bool) {
 	if taken > 0 && shared.undone.Add(-int64(taken)) == 0 {
 		shared.caller.wake()
 	}
-	return inTeam
 }

@@ -14,13 +14,6 @@ func (q *queue) fill(front, end, threads int) {
 	q.word.Store(uint64(threads)<<48 | uint64(end)<<24 | uint64(front))
 }
 
-func (q *queue) threads() int { return int(q.word.Load() >> 48) }
-
-func (q *queue) hasChunks() bool {
-	word := q.word.Load()
-	return word&MaxChunks != word>>24&MaxChunks
-}
-
 func (q *queue) take(worker int, fromFront bool) (chunk int, ok bool) {
 	for {
 		word := q.word.Load()

@@ -26,10 +26,6 @@ func (s *sleeper) await(ready func() bool) {
 		}
 		runtime.Gosched()
 	}
-	s.park(ready)
-}
-
-func (s *sleeper) park(ready func() bool) {
 	for s.parked.Store(true); !ready(); s.parked.Store(true) {
 		<-s.wakeup
 	}
