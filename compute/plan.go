@@ -4,7 +4,7 @@ import "slices"
 
 // PlanMemory places the results of a program in one arena, reusing the room of those that are dead.
 // Each step lists the tensors that it reads or writes; none of them overlap. The kept ones live to
-// the end. It returns the offset of each tensor's Storage, variables aside, and the arena's size.
+// the end. It returns the offset of each tensor's Storage, but for those in a Buffer, and the arena's size.
 func PlanMemory(steps [][]*Tensor, kept []*Tensor, alignment int) (offsets map[*Tensor]int, bytes int) {
 	lastStep := map[*Tensor]int{}
 	for i, step := range append(slices.Clip(steps), kept) {
@@ -19,7 +19,7 @@ func PlanMemory(steps [][]*Tensor, kept []*Tensor, alignment int) (offsets map[*
 		live = slices.DeleteFunc(live, func(s span) bool { return s.lastStep < i })
 		for _, t := range step {
 			t = t.Storage
-			if _, placed := offsets[t]; placed || t.Op == OpVariable {
+			if _, placed := offsets[t]; placed || t.Buffer != nil {
 				continue
 			}
 			size := (t.Bytes() + alignment - 1) / alignment * alignment
@@ -31,5 +31,5 @@ func PlanMemory(steps [][]*Tensor, kept []*Tensor, alignment int) (offsets map[*
 			offsets[t], bytes = start, max(bytes, start+size)
 		}
 	}
-	return offsets, bytes
+	return offsets, max(bytes, alignment)
 }

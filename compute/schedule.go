@@ -59,6 +59,11 @@ func (s *scheduler) add(outputs []*Tensor) error {
 	return nil
 }
 
+// Ancestors returns the tensors and all that they are made from, in the order that they were built.
+func Ancestors(tensors ...*Tensor) []*Tensor {
+	return (&scheduler{seen: map[*Tensor]bool{}}).unseenAncestors(tensors)
+}
+
 func (s *scheduler) unseenAncestors(outputs []*Tensor) (found []*Tensor) {
 	for pending := slices.Clone(outputs); len(pending) > 0; {
 		n := pending[len(pending)-1]

@@ -33,7 +33,7 @@ type Tensor struct {
 // Attributes are the settings of an op. Its constructor says which it uses.
 type Attributes struct {
 	Name    string
-	Buffer  Buffer
+	Buffer  Buffer // where a variable lies; a result that has one is written there too
 	Factor  float32
 	Epsilon float32
 	Precise bool

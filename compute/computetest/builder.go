@@ -13,15 +13,19 @@ import (
 // A builder makes a case's variables on a backend, and keeps their values for the reference.
 type builder struct {
 	graph   *compute.Graph
-	backend compute.Backend
+	backend compute.Backend // nil for an outline
 	rng     *rand.Rand
 	values  map[compute.Buffer][]float64
+	data    map[compute.Buffer][]byte
 	runs    [][]int
 	err     error
 }
 
 func newBuilder(backend compute.Backend) *builder {
-	return &builder{&compute.Graph{}, backend, rand.New(rand.NewPCG(1, 2)), map[compute.Buffer][]float64{}, [][]int{nil}, nil}
+	return &builder{
+		graph: &compute.Graph{}, backend: backend, rng: rand.New(rand.NewPCG(1, 2)), runs: [][]int{nil},
+		values: map[compute.Buffer][]float64{}, data: map[compute.Buffer][]byte{},
+	}
 }
 
 func (b *builder) free() (err error) {
@@ -37,6 +41,14 @@ func (b *builder) symbol(largest int) compute.Dim {
 	return b.graph.Symbol("n", largest)
 }
 
+// atEverySize has a case with a symbol run at the sizes between 1 and its largest too.
+func (b *builder) atEverySize(out *compute.Tensor) *compute.Tensor {
+	for size := 2; size < b.runs[0][0]; size++ {
+		b.runs = append(b.runs, []int{size})
+	}
+	return out
+}
+
 func (b *builder) count(shape compute.Shape) int {
 	count := 1
 	for _, d := range shape {
@@ -46,9 +58,12 @@ func (b *builder) count(shape compute.Shape) int {
 }
 
 func (b *builder) buffer(data []byte, values []float64) compute.Buffer {
+	if b.backend == nil {
+		return noBuffer{}
+	}
 	buffer, err := b.backend.Allocate(len(data))
 	if err == nil {
-		b.values[buffer], err = values, buffer.Write(0, data)
+		b.values[buffer], b.data[buffer], err = values, data, buffer.Write(0, data)
 	}
 	b.err = errors.Join(b.err, err)
 	return buffer
@@ -59,8 +74,15 @@ func (b *builder) floats(shape ...compute.Dim) *compute.Tensor { return b.typed(
 
 // typed returns random values of any type: floats from -1 to 1, or blocks of random bytes that stay within ±4.
 func (b *builder) typed(t quant.Type, shape ...compute.Dim) *compute.Tensor {
-	decoded := make([]float32, b.count(shape))
-	data := make([]byte, t.RowBytes(len(decoded)))
+	if b.backend == nil {
+		return b.graph.Variable("", noBuffer{}, t, shape...)
+	}
+	data, decoded := b.random(t, b.count(shape))
+	return b.graph.Variable("", b.buffer(data, widen(decoded)), t, shape...)
+}
+
+func (b *builder) random(t quant.Type, count int) (data []byte, decoded []float32) {
+	data, decoded = make([]byte, t.RowBytes(count)), make([]float32, count)
 	if !t.IsQuantized() {
 		for i := range decoded {
 			decoded[i] = 2*b.rng.Float32() - 1
@@ -72,7 +94,7 @@ func (b *builder) typed(t quant.Type, shape ...compute.Dim) *compute.Tensor {
 		}
 	}
 	b.err = errors.Join(b.err, quant.Decode(t, decoded, data))
-	return b.graph.Variable("", b.buffer(data, widen(decoded)), t, shape...)
+	return data, decoded
 }
 
 func (b *builder) fillBlock(t quant.Type, block []byte, values []float32) {

@@ -9,9 +9,9 @@ import (
 
 type tensor = *compute.Tensor
 
-var caseGroups = []func() []Case{elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases}
+var caseGroups = []func() []Case{elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases, tileCases, layoutCases, rangeCases}
 
-// Tolerances. ggml allows 1e-7 for most ops, and 5e-4 for matmul and attention.
+// Tolerances on the CPU. ggml allows 1e-7 for most ops, and 5e-4 for matmul and attention.
 const (
 	exact       = 0
 	float       = 1e-11

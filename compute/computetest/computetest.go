@@ -1,5 +1,6 @@
 // Package computetest is the conformance suite that every backend runs: each op, in many layouts
-// and types, against a plain float64 reference.
+// and types, against a plain float64 reference, with sentinels around every tensor. It also times
+// ops, and compares two backends node by node.
 package computetest
 
 import (
@@ -7,21 +8,27 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/quant"
 )
 
+// ErrUnsupported is the error of a case that a backend declines. It is neither a pass nor a failure.
+var ErrUnsupported = errors.New("not supported")
+
 // A Case is a small graph with seeded inputs.
 type Case struct {
+	// Name is an op, or "fusion", then a slash and the variant.
 	Name string
 	// Tolerance is the largest normalized squared error, Σ(got - want)² / Σwant².
 	Tolerance float64
 	build     func(*builder) *compute.Tensor
 }
 
-// Cases returns the whole suite.
+// Cases returns the whole suite, with the CPU's tolerances.
 func Cases() []Case {
 	var all []Case
 	for _, group := range caseGroups {
@@ -30,7 +37,13 @@ func Cases() []Case {
 	return all
 }
 
-// Run checks every case on a backend, as a subtest each.
+// Op returns the first part of the case's name.
+func (c Case) Op() string {
+	op, _, _ := strings.Cut(c.Name, "/")
+	return op
+}
+
+// Run checks every case on a backend, as a subtest each. A case that it doesn't support fails.
 func Run(t *testing.T, backend compute.Backend) {
 	for _, c := range Cases() {
 		t.Run(c.Name, func(t *testing.T) {
@@ -41,64 +54,118 @@ func Run(t *testing.T, backend compute.Backend) {
 	}
 }
 
-// Check runs the case, and then its composed form if it ends in a fused op. A graph with
-// a symbol runs at its largest size, at 1 and at 0, from one compilation.
+// RunGPU is Run with the tolerances of [Case.ForGPU]. A case that the backend doesn't support is skipped.
+func RunGPU(t *testing.T, backend compute.Backend) {
+	for _, c := range Cases() {
+		t.Run(c.Name, func(t *testing.T) {
+			if err := c.ForGPU().Check(t.Context(), backend); errors.Is(err, ErrUnsupported) {
+				t.Skip(err)
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+// Check runs the case, and then its composed form if it ends in a fused op. Each runs twice: with
+// every tensor between sentinels, and laid out as the backend likes. A graph with a symbol runs at
+// its largest size, at 1 and at 0, from one compilation.
 func (c Case) Check(ctx context.Context, backend compute.Backend) (err error) {
 	b := newBuilder(backend)
 	defer func() { err = errors.Join(err, b.free()) }()
 	out := c.build(b)
-	if b.err != nil {
-		return b.err
-	}
-	if err := c.compare(ctx, b, out, out); err != nil {
+	if err := errors.Join(b.err, b.graph.Err()); err != nil {
 		return err
 	}
-	if composed := out.Composed(); composed != nil {
-		if err := c.compare(ctx, b, composed, out); err != nil {
+	if err := checkSupport(backend, out); err != nil {
+		return err
+	}
+	trial := trial{builder: b, tolerance: c.Tolerance, described: out.Describe()}
+	for _, sizes := range b.runs {
+		trial.want = append(trial.want, newReference(b, sizes).packed(out))
+	}
+	if err := trial.runBothWays(ctx, out); err != nil {
+		return err
+	}
+	if composed := out.Composed(); composed != nil && checkSupport(backend, composed) == nil {
+		if err := trial.runBothWays(ctx, composed); err != nil {
 			return fmt.Errorf("composed form: %w", err)
 		}
 	}
 	return nil
 }
 
-func (c Case) compare(ctx context.Context, b *builder, tested, oracle *compute.Tensor) (err error) {
-	program, err := b.backend.Compile(tested)
+// A trial is a built case with what each of its runs must give.
+type trial struct {
+	*builder
+	tolerance float64
+	described string
+	want      [][]float64
+}
+
+func (t *trial) runBothWays(ctx context.Context, out *compute.Tensor) error {
+	guards, err := t.guard(out)
+	if err == nil {
+		err = t.run(ctx, out, guards)
+	}
+	if err := errors.Join(err, guards.remove()); err != nil {
+		return fmt.Errorf("between sentinels: %w", err)
+	}
+	return t.run(ctx, out, nil)
+}
+
+func (t *trial) run(ctx context.Context, out *compute.Tensor, guards guards) (err error) {
+	program, err := t.backend.Compile(out)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, program.Close()) }()
-	for _, sizes := range b.runs {
+	for i, sizes := range t.runs {
 		if err := program.Run(ctx, sizes...); err != nil {
 			return err
 		}
-		want := newReference(b, sizes).packed(oracle)
-		got, err := read(program, tested, len(want))
-		if err != nil {
+		words := make([]int32, len(t.want[i]))
+		if err := program.Read(out, 0, compute.Bytes(words)); err != nil {
 			return err
 		}
-		if e := normalizedSquaredError(got, want); !(e <= c.Tolerance) { // NaN fails
-			return fmt.Errorf("%s at sizes %v: the normalized squared error is %.3g, over %.3g", oracle.Describe(), sizes, e, c.Tolerance)
+		err := errors.Join(checkValues(valuesOf(out.Type, words), t.want[i], t.tolerance), guards.check(out, compute.Bytes(words)))
+		if err != nil {
+			return fmt.Errorf("%s at sizes %v: %w", t.described, sizes, err)
 		}
 	}
 	return nil
 }
 
-func read(program compute.Program, t *compute.Tensor, count int) ([]float64, error) {
-	words := make([]int32, count)
-	err := program.Read(t, 0, compute.Bytes(words))
-	values := make([]float64, count)
-	for i, word := range words {
-		if values[i] = float64(word); t.Type != quant.I32 {
+func valuesOf(t quant.Type, words []int32) []float64 {
+	values := widen(words)
+	if t != quant.I32 {
+		for i, word := range words {
 			values[i] = float64(math.Float32frombits(uint32(word)))
 		}
 	}
-	return values, err
+	return values
+}
+
+// checkValues fails on any NaN, and on an infinity that is not wanted in that place with that sign.
+func checkValues(got, want []float64, tolerance float64) error {
+	switch e := normalizedSquaredError(got, want); {
+	case e <= tolerance:
+		return nil
+	case slices.ContainsFunc(got, math.IsNaN):
+		return fmt.Errorf("value %d is NaN, and so is the normalized squared error", slices.IndexFunc(got, math.IsNaN))
+	case math.IsInf(e, 0) || math.IsNaN(e):
+		return errors.New("the normalized squared error is not finite: an infinity is out of place, or zeros are wrong")
+	default:
+		return fmt.Errorf("the normalized squared error is %.3g, over %.3g", e, tolerance)
+	}
 }
 
 func normalizedSquaredError(got, want []float64) float64 {
 	var wrong, total float64
 	for i, w := range want {
-		wrong, total = wrong+(got[i]-w)*(got[i]-w), total+w*w
+		if !math.IsInf(w, 0) || got[i] != w {
+			wrong, total = wrong+(got[i]-w)*(got[i]-w), total+w*w
+		}
 	}
 	if wrong == 0 {
 		return 0

@@ -86,10 +86,10 @@ func (r *reference) at(t *compute.Tensor, index ...int) float64 {
 // row returns the values of t along its last axis, through an index.
 func (r *reference) row(t *compute.Tensor, index ...int) []float64 {
 	index = slices.Clone(index)
-	row := make([]float64, r.size(t, -1))
+	index[len(index)-1] = 0
+	values, row := r.storage[t.Storage][r.offset(t, index):], make([]float64, r.size(t, -1))
 	for i := range row {
-		index[len(index)-1] = i
-		row[i] = r.at(t, index...)
+		row[i] = values[i*t.Strides[len(t.Strides)-1]]
 	}
 	return row
 }

@@ -105,7 +105,7 @@ func (c *compiler) place(kept []*compute.Tensor) (err error) {
 	for _, o := range c.operands {
 		t := o.tensor
 		o.buffer, o.start = c.arena, offsets[t.Storage]+t.Type.RowBytes(t.Offset)
-		if t.Storage.Op == compute.OpVariable {
+		if t.Storage.Buffer != nil {
 			if o.buffer, _ = t.Storage.Buffer.(*buffer); o.buffer == nil {
 				return fmt.Errorf("%s is in another backend's buffer", t.Storage)
 			}
