@@ -19,6 +19,8 @@ type builder struct {
 	data    map[compute.Buffer][]byte
 	runs    [][]int
 	err     error
+	// untested is set when there will be no reference, so that values may repeat and need not be kept.
+	untested bool
 }
 
 func newBuilder(backend compute.Backend) *builder {
@@ -76,6 +78,14 @@ func (b *builder) floats(shape ...compute.Dim) *compute.Tensor { return b.typed(
 func (b *builder) typed(t quant.Type, shape ...compute.Dim) *compute.Tensor {
 	if b.backend == nil {
 		return b.graph.Variable("", noBuffer{}, t, shape...)
+	}
+	if b.untested {
+		const period = 1 << 12
+		count := b.count(shape)
+		pattern, _ := b.random(t, period)
+		buffer := b.buffer(slices.Repeat(pattern, count/period+1)[:t.RowBytes(count)], nil)
+		delete(b.data, buffer)
+		return b.graph.Variable("", buffer, t, shape...)
 	}
 	data, decoded := b.random(t, b.count(shape))
 	return b.graph.Variable("", b.buffer(data, widen(decoded)), t, shape...)

@@ -22,8 +22,12 @@ func newReference(b *builder, sizes []int) *reference {
 }
 
 // packed returns t's values, row after row.
-func (r *reference) packed(t *compute.Tensor) (values []float64) {
+func (r *reference) packed(t *compute.Tensor) []float64 {
 	r.evaluate(t)
+	return r.gather(t)
+}
+
+func (r *reference) gather(t *compute.Tensor) (values []float64) {
 	r.eachIndex(t, func(index []int) { values = append(values, r.at(t, index...)) })
 	return values
 }

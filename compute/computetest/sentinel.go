@@ -14,7 +14,8 @@ type guard struct {
 	aliases  []*compute.Tensor // itself, its views, and what writes it in place
 	home     compute.Buffer    // where it was
 	contents []byte            // at the start
-	margin   int               // in values
+	bytes    int
+	margin   int // in values
 	readOnly bool
 }
 
@@ -40,10 +41,10 @@ func (b *builder) guard(out *compute.Tensor) (all guards, err error) {
 
 func (b *builder) newGuard(t *compute.Tensor) (*guard, error) {
 	// A margin is a multiple of 256 bytes in every type, so a tensor stays as aligned as it was.
-	g := &guard{tensor: t, home: t.Buffer, margin: max(1024, 128*t.Type.BlockSize()), readOnly: t.Op == compute.OpVariable}
+	g := &guard{tensor: t, home: t.Buffer, bytes: t.Bytes(), margin: max(1024, 128*t.Type.BlockSize()), readOnly: t.Op == compute.OpVariable}
 	// Each word is a NaN, as F32 and as two F16, so a stray read shows too. The payloads are random,
 	// since an op that runs past the end would carry its operand's over.
-	size := 2*g.marginBytes() + t.Bytes()
+	size := 2*g.marginBytes() + g.bytes
 	words := make([]int32, (size+3)/4)
 	for i := range words {
 		words[i] = int32(b.rng.Uint32() | 0x7fc07e00)
@@ -71,7 +72,7 @@ func (all guards) check(out *compute.Tensor, result []byte) error {
 		if err := g.tensor.Buffer.Read(0, now); err != nil {
 			return err
 		}
-		start, size := g.marginBytes(), g.tensor.Bytes()
+		start, size := g.marginBytes(), g.bytes
 		if g.tensor == out && !bytes.HasPrefix(now[start:], result) {
 			return errors.New("the result is not in its buffer")
 		}

@@ -1,0 +1,196 @@
+package computetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/godwit/godwit/compute"
+)
+
+// A Difference is how one node's result on the tested backend differs from the reference's.
+type Difference struct {
+	Node *compute.Tensor
+	// Error is the normalized squared error, and Tolerance is ggml's for the op.
+	Error, Tolerance float64
+	// Err is nil for a pass, and wraps [ErrUnsupported] for a node that the tested backend declines.
+	Err error
+}
+
+// Compare returns a backend that is the reference, but that after each run also runs every node alone on
+// the tested backend, and reports how the two differ. A node gets the reference's operands, so an
+// error shows where it is made and nowhere after.
+//
+// The tested backend has caches of its own, which only the programs write. Closing the result closes
+// the reference alone. It is not safe for concurrent use.
+func Compare(reference, tested compute.Backend, report func(Difference)) compute.Backend {
+	return &comparison{reference, tested, report, map[compute.Buffer]compute.Buffer{}}
+}
+
+type comparison struct {
+	compute.Backend
+	tested compute.Backend
+	report func(Difference)
+	caches map[compute.Buffer]compute.Buffer // the tested one for each of the reference's
+}
+
+func (c *comparison) Close() (err error) {
+	for _, cache := range c.caches {
+		err = errors.Join(err, cache.Free())
+	}
+	clear(c.caches)
+	return errors.Join(err, c.Backend.Close())
+}
+
+// Compile makes an output of every node, so that none is fused away or overwritten.
+func (c *comparison) Compile(outputs ...*compute.Tensor) (compute.Program, error) {
+	nodes, _, err := compute.Schedule(func(*compute.Tensor) bool { return true }, outputs...)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range nodes {
+		if node.Op == compute.OpMatMul && !node.Precise { // the reference should not be the less exact
+			node.Precise = true
+			defer func() { node.Precise = false }()
+		}
+	}
+	program, err := c.Backend.Compile(slices.Concat(outputs, nodes)...)
+	if err != nil {
+		return nil, err
+	}
+	return &comparedProgram{program, c, nodes}, nil
+}
+
+type comparedProgram struct {
+	compute.Program
+	comparison *comparison
+	nodes      []*compute.Tensor
+}
+
+func (p *comparedProgram) Run(ctx context.Context, sizes ...int) error {
+	if err := p.Program.Run(ctx, sizes...); err != nil {
+		return err
+	}
+	for _, node := range p.nodes {
+		alone := loneNode{comparedProgram: p, sizes: sizes}
+		difference := Difference{Node: node, Tolerance: ggmlTolerance(node.Op)}
+		difference.Err = errors.Join(alone.run(ctx, &difference), alone.free())
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if node.Op != compute.OpStoreKV || difference.Err != nil { // a store is checked by what reads it
+			p.comparison.report(difference)
+		}
+	}
+	return nil
+}
+
+func ggmlTolerance(op compute.Op) float64 {
+	switch op {
+	case compute.OpMatMul, compute.OpAttention:
+		return 5e-4
+	case compute.OpSoftmax:
+		return 1e-6
+	}
+	return 1e-7
+}
+
+// A loneNode is one node on the tested backend. It keeps the first error.
+type loneNode struct {
+	*comparedProgram
+	sizes   []int
+	buffers []compute.Buffer
+	err     error
+}
+
+func (l *loneNode) run(ctx context.Context, d *Difference) (err error) {
+	if !l.comparison.tested.Supports(d.Node) {
+		return ErrUnsupported
+	}
+	node := l.rebuild(d.Node)
+	if l.err != nil {
+		return l.err
+	}
+	program, err := l.comparison.tested.Compile(node)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, program.Close()) }()
+	if err := program.Run(ctx, l.sizes...); err != nil || node.Op == compute.OpStoreKV {
+		return err
+	}
+	got, want := l.values(program, node), l.values(l.Program, d.Node)
+	if l.err != nil {
+		return l.err
+	}
+	d.Error = normalizedSquaredError(got, want)
+	return checkValues(got, want, d.Tolerance)
+}
+
+func (l *loneNode) rebuild(t *compute.Tensor) *compute.Tensor {
+	inputs := make([]*compute.Tensor, len(t.Inputs))
+	for i, in := range t.Inputs {
+		switch {
+		case in.Storage == t.CacheOperand():
+			inputs[i] = l.cache(in.Storage)
+		case in.Op == compute.OpView:
+			inputs[i] = l.rebuild(in)
+		default:
+			inputs[i] = l.copyOf(in)
+		}
+	}
+	return t.Rebuilt(inputs...)
+}
+
+func (l *loneNode) cache(t *compute.Tensor) *compute.Tensor {
+	c, own := l.comparison, t.Rebuilt()
+	if c.caches[t.Buffer] == nil {
+		buffer, err := c.tested.Allocate(1)
+		if l.fail(err); err != nil {
+			return own
+		}
+		c.caches[t.Buffer] = buffer
+	}
+	own.Buffer = c.caches[t.Buffer]
+	l.fail(own.Buffer.Grow(t.Extent(l.sizes)))
+	return own
+}
+
+// copyOf returns a variable on the tested backend with the reference's values of t.
+func (l *loneNode) copyOf(t *compute.Tensor) *compute.Tensor {
+	extent := t.Extent(l.sizes)
+	data := make([]byte, max(4, extent))
+	if t.Op == compute.OpVariable {
+		l.fail(t.Buffer.Read(0, data[:extent]))
+	} else {
+		l.fail(l.Read(t, 0, data[:extent]))
+	}
+	buffer, err := l.comparison.tested.Import(data)
+	if l.fail(err); err != nil {
+		return t
+	}
+	l.buffers = append(l.buffers, buffer)
+	return t.Graph.Variable(t.Name, buffer, t.Type, t.Shape...)
+}
+
+// values returns what a run gave t, without the room that an inner symbol leaves.
+func (l *loneNode) values(program compute.Program, t *compute.Tensor) []float64 {
+	words := make([]int32, t.Extent(l.sizes)/4)
+	l.fail(program.Read(t, 0, compute.Bytes(words)))
+	r := reference{sizes: l.sizes, storage: map[*compute.Tensor][]float64{t: valuesOf(t.Type, words)}}
+	return r.gather(t)
+}
+
+func (l *loneNode) fail(err error) {
+	if l.err == nil && err != nil {
+		l.err = fmt.Errorf("moving values between the backends: %w", err)
+	}
+}
+
+func (l *loneNode) free() (err error) {
+	for _, buffer := range l.buffers {
+		err = errors.Join(err, buffer.Free())
+	}
+	return err
+}
