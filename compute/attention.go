@@ -74,6 +74,11 @@ func (c Cache) Store(p Paging, keys, values *Tensor) Cache {
 	return c
 }
 
+// Keys returns the keys that each token sees, [tokens, heads, longest, headDim], with zeros after its position.
+func (c Cache) Keys(p Paging, longest int) *Tensor {
+	return c.read(OpCachedKeys, Shape{p.Positions.dim(0), Dim(c.shape.Heads), Dim(longest), Dim(c.shape.HeadDim)}, p)
+}
+
 // Attend returns softmax(scale * q·kᵀ)·v for queries [tokens, heads, headDim]. A token sees its own
 // sequence up to its own position, which is below longest. Consecutive query heads share a cached head.
 func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Tensor {
@@ -81,8 +86,8 @@ func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Te
 	n := c.read(OpAttention, queries.Shape, p, queries)
 	n.Factor = scale
 	n.compose = func() *Tensor {
-		shape := Shape{tokens, Dim(c.shape.Heads), Dim(longest), headDim} // zero after a token's position
-		keys, values := c.read(OpCachedKeys, shape, p), c.read(OpCachedValues, shape, p)
+		keys := c.Keys(p, longest)
+		values := c.read(OpCachedValues, keys.Shape, p)
 		mask := n.Graph.node(OpCausalMask, quant.F32, Shape{tokens, 1, 1, Dim(longest)}, p.Positions.denseRows()) // 0, then -Inf
 		weights := queries.Reshape(tokens, heads, 1, headDim).MatMul(keys).Scale(scale).Add(mask).Softmax()
 		return weights.MatMul(values.Permute(0, 1, 3, 2)).Reshape(tokens, heads, headDim)

@@ -4,14 +4,15 @@ import "github.com/godwit/godwit/quant"
 
 // The elementwise ops.
 const (
-	OpAdd    Op = "add"
-	OpSub    Op = "sub"
-	OpMul    Op = "mul"
-	OpDiv    Op = "div"
-	OpScale  Op = "scale" // by Factor
-	OpSiLU   Op = "silu"
-	OpGELU   Op = "gelu_tanh"
-	OpSwiGLU Op = "swiglu"
+	OpAdd       Op = "add"
+	OpSub       Op = "sub"
+	OpMul       Op = "mul"
+	OpDiv       Op = "div"
+	OpScale     Op = "scale" // by Factor
+	OpSiLU      Op = "silu"
+	OpGELU      Op = "gelu_tanh"
+	OpGELUExact Op = "gelu_erf"
+	OpSwiGLU    Op = "swiglu"
 )
 
 // Add returns t + u.
@@ -38,6 +39,9 @@ func (t *Tensor) SiLU() *Tensor { return t.unary(OpSiLU) }
 
 // GELUTanh returns GELU in its tanh approximation.
 func (t *Tensor) GELUTanh() *Tensor { return t.unary(OpGELU) }
+
+// GELU returns t * Φ(t), where Φ is the normal distribution function.
+func (t *Tensor) GELU() *Tensor { return t.unary(OpGELUExact) }
 
 // SwiGLU returns SiLU(t) * up, the gate of a gated MLP.
 func (t *Tensor) SwiGLU(up *Tensor) *Tensor {

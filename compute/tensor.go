@@ -37,6 +37,7 @@ type Attributes struct {
 	Factor  float32
 	Epsilon float32
 	Precise bool
+	Stride  int
 }
 
 // OpVariable is a tensor in a [Buffer].

@@ -17,7 +17,7 @@ import (
 
 // A File is an open GGUF file, or a whole split set.
 type File struct {
-	Version  int
+	Version  int // 0 for a file of another [Format]
 	Metadata *Metadata
 	Tensors  []*Tensor // in the header's order
 	Paths    []string  // of each part, in order; nil from [FromBytes]
@@ -28,8 +28,9 @@ type File struct {
 }
 
 // Open maps a GGUF file of version 2 or 3. Any part of a split set opens the whole set.
-func Open(path string) (*File, error) {
-	f, err := openPart(path)
+// A file in one of the other formats is presented as GGUF.
+func Open(path string, others ...Format) (*File, error) {
+	f, err := openPart(path, others...)
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +42,8 @@ func Open(path string) (*File, error) {
 
 // FromBytes reads a GGUF file that is in memory. The tensors point into data, which
 // must not change while they are in use.
-func FromBytes(data []byte) (*File, error) {
-	f, err := parse(data)
+func FromBytes(data []byte, others ...Format) (*File, error) {
+	f, err := parse(data, others...)
 	if err != nil {
 		return nil, err
 	}
@@ -52,12 +53,12 @@ func FromBytes(data []byte) (*File, error) {
 	return f, nil
 }
 
-func openPart(path string) (*File, error) {
+func openPart(path string, others ...Format) (*File, error) {
 	mapping, err := mapFile(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := parse(mapping)
+	f, err := parse(mapping, others...)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), unmap(mapping))
 	}

@@ -33,10 +33,16 @@ type extent struct {
 }
 
 // parse reads one file. It touches no tensor data.
-func parse(data []byte) (*File, error) {
+func parse(data []byte, others ...Format) (*File, error) {
 	p := parser{data: data}
 	f := &File{Metadata: new(Metadata), Size: int64(len(data)), byName: make(map[string]*Tensor)}
-	if err := fault.Guard(func() error { return p.file(f) }); err != nil {
+	read := func() error {
+		if i := slices.IndexFunc(others, func(other Format) bool { return other.Matches(data) }); i >= 0 {
+			return others[i].read(f, data)
+		}
+		return p.file(f)
+	}
+	if err := fault.Guard(read); err != nil {
 		return nil, err
 	}
 	return f, nil

@@ -18,6 +18,7 @@ type bpe struct {
 	vocab *vocabulary
 	pretokenizer
 	byteIDs [256]int32 // None for a byte that has no token
+	byID    bool       // there is no list of merges: see FromRanks
 
 	// An open-addressed table of the merges. A random multiplier keeps a file from aiming at one slot.
 	merges     []mergeSlot
@@ -59,12 +60,16 @@ func loadBPE(meta *gguf.Metadata) (*vocabulary, scheme, error) {
 	var errNFC, errWhole error
 	pre.nfc, errNFC = optional(meta.Bool, keyNFC, pre.nfc)
 	pre.wholeWords, errWhole = optional(meta.Bool, keyWholeWords, pre.wholeWords)
-	merges, errMerges := meta.Strings(keyMerges)
+	var merges []string
+	byID, errMerges := optional(meta.Bool, keyMergeByID, false)
+	if !byID && errMerges == nil {
+		merges, errMerges = meta.Strings(keyMerges)
+	}
 	v, err := loadVocabulary(meta, defaults{bos: None, eos: None, unknown: None, addBOS: pre.addBOS})
 	if err := errors.Join(errNFC, errWhole, errMerges, err); err != nil {
 		return nil, nil, err
 	}
-	b := &bpe{vocab: v, pretokenizer: pre}
+	b := &bpe{vocab: v, pretokenizer: pre, byID: byID}
 	for i, r := range byteRunes {
 		b.byteIDs[i] = v.find(string(r))
 	}
@@ -104,6 +109,10 @@ func (b *bpe) slot(key uint64) *mergeSlot {
 }
 
 func (b *bpe) findPair(_ string, left, right *symbol) pair {
+	if b.byID {
+		id := b.vocab.find(b.vocab.tokens[left.id] + b.vocab.tokens[right.id])
+		return pair{rank: uint32(id + 1), merged: id}
+	}
 	return b.slot(pairKey(left.id, right.id)).pair
 }
 

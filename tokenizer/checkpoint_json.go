@@ -113,6 +113,8 @@ func (s *step) openingToken() (tokenName, error) {
 		case s.Type == "ByteLevel": // it changes offsets alone
 		case s.Type != "TemplateProcessing":
 			return "", fmt.Errorf("tokenizer.json: post-processor %s is not supported", s.Type)
+		case len(s.Single) > 0 && s.Single[0].SpecialToken != nil && s.Single[0].SpecialToken.ID == "<|startoftranscript|>":
+			// Whisper's opening tokens depend on the audio, so its decoder writes them.
 		case len(s.Single) > 1 && s.Single[0].SpecialToken != nil && s.Single[1].SpecialToken != nil:
 			return "", errors.New("tokenizer.json: a post-processor that puts several tokens before the text is not supported")
 		case len(s.Single) > 0 && s.Single[0].SpecialToken != nil:

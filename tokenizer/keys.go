@@ -36,6 +36,7 @@ const (
 const (
 	keyNFC        = "tokenizer.godwit.nfc"
 	keyWholeWords = "tokenizer.godwit.ignore_merges"
+	keyMergeByID  = "tokenizer.godwit.merge_by_id"
 	keyPrepend    = "tokenizer.godwit.prepend_scheme"
 	keyStripLeft  = "tokenizer.godwit.lstrip_token_ids"
 	keyStripRight = "tokenizer.godwit.rstrip_token_ids"

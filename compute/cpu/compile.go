@@ -21,6 +21,8 @@ var builders = map[compute.Op]builder{
 	compute.OpDiv:          buildMap,
 	compute.OpSiLU:         buildMap,
 	compute.OpGELU:         buildMap,
+	compute.OpGELUExact:    buildMap,
+	compute.OpIm2Col:       buildIm2Col,
 	compute.OpSwiGLU:       buildMap,
 	compute.OpCopy:         buildCopy,
 	compute.OpScale:        buildScale,

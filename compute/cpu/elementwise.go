@@ -10,6 +10,7 @@ import (
 var mapOps = map[compute.Op]kernel.Op{
 	compute.OpAdd: kernel.Add, compute.OpSub: kernel.Sub, compute.OpMul: kernel.Mul, compute.OpDiv: kernel.Div,
 	compute.OpSiLU: kernel.SiLU, compute.OpGELU: kernel.GELU, compute.OpSwiGLU: kernel.SwiGLU,
+	compute.OpGELUExact: kernel.GELUExact,
 }
 
 // pieceValues is how much of a row is taken at once. It is whole blocks of every type.

@@ -14,6 +14,7 @@ const (
 	Copy Op = iota
 	SiLU
 	GELU // the tanh form
+	GELUExact
 	Add
 	Sub
 	Mul
@@ -27,6 +28,13 @@ var twins = [...]func(a, b float32) float32{
 	GELU: func(a, _ float32) float32 {
 		const linear = -2 * math.Sqrt2 / math.SqrtPi
 		return gated(a, a*fma(a*a, linear*0.044715, linear))
+	},
+	GELUExact: func(a, _ float32) float32 {
+		distance, logTail := min(max(a, -a), 6), float32(2.35424099e-05)
+		for _, term := range [...]float32{-0.000537508758, 0.00561123677, -0.0370298292, -0.31799829, -0.79794809, -0.693143206} {
+			logTail = fma(logTail, distance, term)
+		}
+		return max(a, 0) - float32(distance*exp(logTail))
 	},
 	Add:    func(a, b float32) float32 { return a + b },
 	Sub:    func(a, b float32) float32 { return a - b },

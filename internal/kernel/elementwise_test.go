@@ -18,11 +18,12 @@ func TestMap(t *testing.T) {
 		GELU: func(a, _ float64) float64 {
 			return a / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(a+0.044715*a*a*a)))
 		},
-		Add:    func(a, b float64) float64 { return a + b },
-		Sub:    func(a, b float64) float64 { return a - b },
-		Mul:    func(a, b float64) float64 { return a * b },
-		Div:    func(a, b float64) float64 { return a / b },
-		SwiGLU: func(a, b float64) float64 { return silu(a) * b },
+		GELUExact: func(a, _ float64) float64 { return a / 2 * math.Erfc(-a/math.Sqrt2) },
+		Add:       func(a, b float64) float64 { return a + b },
+		Sub:       func(a, b float64) float64 { return a - b },
+		Mul:       func(a, b float64) float64 { return a * b },
+		Div:       func(a, b float64) float64 { return a / b },
+		SwiGLU:    func(a, b float64) float64 { return silu(a) * b },
 	}
 	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
 		for op := range Op(len(twins)) {

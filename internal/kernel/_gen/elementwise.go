@@ -16,6 +16,7 @@ var mappings = []mapping{
 	{"Copy", 1, func(*program) func(a, b value) value { return func(a, _ value) value { return a } }},
 	{"SiLU", 1, silu},
 	{"GELU", 1, gelu},
+	{"GELUExact", 1, geluExact},
 	{"Add", 2, arithmetic(opAdd)},
 	{"Sub", 2, arithmetic(opSub)},
 	{"Mul", 2, arithmetic(opMul)},
@@ -79,6 +80,23 @@ func gelu(p *program) func(a, b value) value {
 		factor := p.do(opMul, x, x)
 		p.update(opHorner, factor, third, first)
 		return gate(x, p.do(opMul, x, factor))
+	}
+}
+
+// geluExact is x·Φ(x), written as max(x, 0) - |x|·Φ(-|x|). The logarithm of that tail is a polynomial.
+func geluExact(p *program) func(a, b value) value {
+	exp, zero, magnitude, far := exponential(p), p.kept(bits(0)), p.kept(bits(1<<31-1)), p.kept(float(6))
+	var terms []value
+	for _, term := range []float32{2.35424099e-05, -0.000537508758, 0.00561123677, -0.0370298292, -0.31799829, -0.79794809, -0.693143206} {
+		terms = append(terms, p.kept(float(term)))
+	}
+	return func(x, _ value) value {
+		distance := p.do(opMin, far, p.do(opAnd, x, magnitude))
+		logTail := p.copyOf(terms[0])
+		for _, term := range terms[1:] {
+			p.update(opHorner, logTail, distance, term)
+		}
+		return p.do(opSub, p.do(opMax, zero, x), p.do(opMul, distance, exp(logTail)))
 	}
 }
 

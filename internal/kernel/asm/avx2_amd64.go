@@ -24,7 +24,7 @@ var AVX2 = Table{
 		{"IQ4_NL", 0, avx2Quantize32, avx2MatmulIQ4NL},
 		{"IQ4_XS", 0, avx2Quantize32, avx2MatmulIQ4XS},
 	},
-	Mappings:       []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU},
+	Mappings:       []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU},
 	Affine:         avx2Affine,
 	Blend:          avx2Blend,
 	Rotate:         avx2Rotate,
@@ -123,6 +123,9 @@ func avx2SiLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, 
 
 //go:noescape
 func avx2GELU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2GELUExact(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func avx2Add(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)

@@ -152,6 +152,73 @@ l2:
 	VZEROUPPER
 	RET
 
+TEXT ·avx2GELUExact(SB), NOSPLIT, $0-64
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), BX
+	MOVQ a+16(FP), CX
+	MOVQ aStride+24(FP), DX
+	MOVQ b+32(FP), SI
+	MOVQ bStride+40(FP), SI
+	MOVQ rows+48(FP), SI
+	MOVQ columns+56(FP), DI
+	CMPQ SI, $1
+	JLT l2
+l1:
+	LEAQ 0(AX), DI
+	LEAQ 0(AX)(BX*4), AX
+	LEAQ 0(CX), R8
+	LEAQ 0(CX)(DX*4), CX
+	MOVQ columns+56(FP), R9
+	CMPQ R9, $8
+	JLT l4
+l3:
+	VMOVUPS 0(R8), Y0
+	VPAND k<>+448(SB), Y0, Y1
+	VBROADCASTSS k<>+480(SB), Y15
+	VMINPS Y1, Y15, Y1
+	VBROADCASTSS k<>+484(SB), Y2
+	VFMADD213PS k<>+512(SB), Y1, Y2
+	VFMADD213PS k<>+544(SB), Y1, Y2
+	VFMADD213PS k<>+576(SB), Y1, Y2
+	VFMADD213PS k<>+608(SB), Y1, Y2
+	VFMADD213PS k<>+640(SB), Y1, Y2
+	VFMADD213PS k<>+672(SB), Y1, Y2
+	VXORPS Y15, Y15, Y15
+	VMAXPS Y0, Y15, Y0
+	VBROADCASTSS k<>+32(SB), Y15
+	VMAXPS Y2, Y15, Y2
+	VBROADCASTSS k<>+36(SB), Y15
+	VMINPS Y2, Y15, Y2
+	VBROADCASTSS k<>+40(SB), Y3
+	VFMADD231PS k<>+64(SB), Y2, Y3
+	VSUBPS k<>+96(SB), Y3, Y4
+	VFMADD231PS k<>+128(SB), Y4, Y2
+	VFMADD231PS k<>+160(SB), Y4, Y2
+	VBROADCASTSS k<>+192(SB), Y4
+	VFMADD213PS k<>+224(SB), Y2, Y4
+	VFMADD213PS k<>+256(SB), Y2, Y4
+	VFMADD213PS k<>+288(SB), Y2, Y4
+	VFMADD213PS k<>+320(SB), Y2, Y4
+	VFMADD213PS k<>+352(SB), Y2, Y4
+	VFMADD213PS k<>+352(SB), Y2, Y4
+	VPSLLD $23, Y3, Y2
+	VMULPS Y2, Y4, Y2
+	VMULPS Y2, Y1, Y1
+	VSUBPS Y1, Y0, Y0
+	VMOVUPS Y0, 0(DI)
+	LEAQ 32(DI), DI
+	LEAQ 32(R8), R8
+	LEAQ -8(R9), R9
+	CMPQ R9, $8
+	JGE l3
+l4:
+	LEAQ -1(SI), SI
+	CMPQ SI, $1
+	JGE l1
+l2:
+	VZEROUPPER
+	RET
+
 TEXT ·avx2Add(SB), NOSPLIT, $0-64
 	MOVQ dst+0(FP), AX
 	MOVQ dstStride+8(FP), BX
@@ -565,4 +632,68 @@ DATA k<>+432(SB)/4, $0xbfcc422a
 DATA k<>+436(SB)/4, $0xbfcc422a
 DATA k<>+440(SB)/4, $0xbfcc422a
 DATA k<>+444(SB)/4, $0xbfcc422a
-GLOBL k<>(SB), RODATA|NOPTR, $448
+DATA k<>+448(SB)/4, $0x7fffffff
+DATA k<>+452(SB)/4, $0x7fffffff
+DATA k<>+456(SB)/4, $0x7fffffff
+DATA k<>+460(SB)/4, $0x7fffffff
+DATA k<>+464(SB)/4, $0x7fffffff
+DATA k<>+468(SB)/4, $0x7fffffff
+DATA k<>+472(SB)/4, $0x7fffffff
+DATA k<>+476(SB)/4, $0x7fffffff
+DATA k<>+480(SB)/4, $0x40c00000
+DATA k<>+484(SB)/4, $0x37c57cf1
+DATA k<>+488(SB)/4, $0x00000000
+DATA k<>+492(SB)/4, $0x00000000
+DATA k<>+496(SB)/4, $0x00000000
+DATA k<>+500(SB)/4, $0x00000000
+DATA k<>+504(SB)/4, $0x00000000
+DATA k<>+508(SB)/4, $0x00000000
+DATA k<>+512(SB)/4, $0xba0ce79a
+DATA k<>+516(SB)/4, $0xba0ce79a
+DATA k<>+520(SB)/4, $0xba0ce79a
+DATA k<>+524(SB)/4, $0xba0ce79a
+DATA k<>+528(SB)/4, $0xba0ce79a
+DATA k<>+532(SB)/4, $0xba0ce79a
+DATA k<>+536(SB)/4, $0xba0ce79a
+DATA k<>+540(SB)/4, $0xba0ce79a
+DATA k<>+544(SB)/4, $0x3bb7de77
+DATA k<>+548(SB)/4, $0x3bb7de77
+DATA k<>+552(SB)/4, $0x3bb7de77
+DATA k<>+556(SB)/4, $0x3bb7de77
+DATA k<>+560(SB)/4, $0x3bb7de77
+DATA k<>+564(SB)/4, $0x3bb7de77
+DATA k<>+568(SB)/4, $0x3bb7de77
+DATA k<>+572(SB)/4, $0x3bb7de77
+DATA k<>+576(SB)/4, $0xbd17ac97
+DATA k<>+580(SB)/4, $0xbd17ac97
+DATA k<>+584(SB)/4, $0xbd17ac97
+DATA k<>+588(SB)/4, $0xbd17ac97
+DATA k<>+592(SB)/4, $0xbd17ac97
+DATA k<>+596(SB)/4, $0xbd17ac97
+DATA k<>+600(SB)/4, $0xbd17ac97
+DATA k<>+604(SB)/4, $0xbd17ac97
+DATA k<>+608(SB)/4, $0xbea2d0ac
+DATA k<>+612(SB)/4, $0xbea2d0ac
+DATA k<>+616(SB)/4, $0xbea2d0ac
+DATA k<>+620(SB)/4, $0xbea2d0ac
+DATA k<>+624(SB)/4, $0xbea2d0ac
+DATA k<>+628(SB)/4, $0xbea2d0ac
+DATA k<>+632(SB)/4, $0xbea2d0ac
+DATA k<>+636(SB)/4, $0xbea2d0ac
+DATA k<>+640(SB)/4, $0xbf4c4653
+DATA k<>+644(SB)/4, $0xbf4c4653
+DATA k<>+648(SB)/4, $0xbf4c4653
+DATA k<>+652(SB)/4, $0xbf4c4653
+DATA k<>+656(SB)/4, $0xbf4c4653
+DATA k<>+660(SB)/4, $0xbf4c4653
+DATA k<>+664(SB)/4, $0xbf4c4653
+DATA k<>+668(SB)/4, $0xbf4c4653
+DATA k<>+672(SB)/4, $0xbf3171d5
+DATA k<>+676(SB)/4, $0xbf3171d5
+DATA k<>+680(SB)/4, $0xbf3171d5
+DATA k<>+684(SB)/4, $0xbf3171d5
+DATA k<>+688(SB)/4, $0xbf3171d5
+DATA k<>+692(SB)/4, $0xbf3171d5
+DATA k<>+696(SB)/4, $0xbf3171d5
+DATA k<>+700(SB)/4, $0xbf3171d5
+GLOBL k<>(SB), RODATA|NOPTR, $704

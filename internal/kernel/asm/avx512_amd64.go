@@ -24,7 +24,7 @@ var AVX512 = Table{
 		{"IQ4_NL", 128, avx512Quantize32, avx512MatmulIQ4NL},
 		{"IQ4_XS", 128, avx512Quantize32, avx512MatmulIQ4XS},
 	},
-	Mappings:       []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU},
+	Mappings:       []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU},
 	Affine:         avx512Affine,
 	Blend:          avx512Blend,
 	Rotate:         avx512Rotate,
@@ -123,6 +123,9 @@ func avx512SiLU(dst *float32, dstStride int, a *float32, aStride int, b *float32
 
 //go:noescape
 func avx512GELU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512GELUExact(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func avx512Add(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)

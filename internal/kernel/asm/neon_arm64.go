@@ -24,7 +24,7 @@ var NEON = Table{
 		{"IQ4_NL", 0, neonQuantize32, neonMatmulIQ4NL},
 		{"IQ4_XS", 0, neonQuantize32, neonMatmulIQ4XS},
 	},
-	Mappings:       []Mapping{neonCopy, neonSiLU, neonGELU, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU},
+	Mappings:       []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU},
 	Affine:         neonAffine,
 	Blend:          neonBlend,
 	Rotate:         neonRotate,
@@ -123,6 +123,9 @@ func neonSiLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, 
 
 //go:noescape
 func neonGELU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonGELUExact(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func neonAdd(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)

@@ -228,6 +228,135 @@ l4:
 l2:
 	RET
 
+TEXT ·neonGELUExact(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	VMOVI $0, V12.B16
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F13
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F14
+	MOVD $k<>+272(SB), R15
+	FMOVQ (R15), F15
+	MOVD $k<>+288(SB), R15
+	FMOVQ (R15), F16
+	MOVD $k<>+304(SB), R15
+	FMOVQ (R15), F17
+	MOVD $k<>+320(SB), R15
+	FMOVQ (R15), F18
+	MOVD $k<>+336(SB), R15
+	FMOVQ (R15), F19
+	MOVD $k<>+352(SB), R15
+	FMOVQ (R15), F20
+	MOVD $k<>+368(SB), R15
+	FMOVQ (R15), F21
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F22
+	WORD $0x4e2d1ed7 // and v23.16b, v22.16b, v13.16b
+	WORD $0x4eb7f5d7 // fmin v23.4s, v14.4s, v23.4s
+	VMOV V15.B16, V24.B16
+	VMOV V16.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	VMOV V17.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	VMOV V18.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	VMOV V19.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	VMOV V20.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	VMOV V21.B16, V31.B16
+	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
+	VMOV V31.B16, V24.B16
+	WORD $0x4e36f596 // fmax v22.4s, v12.4s, v22.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	VMOV V2.B16, V25.B16
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x4ea2d73a // fsub v26.4s, v25.4s, v2.4s
+	WORD $0x4e24cf58 // fmla v24.4s, v26.4s, v4.4s
+	WORD $0x4e25cf58 // fmla v24.4s, v26.4s, v5.4s
+	VMOV V6.B16, V26.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e38cf5f // fmla v31.4s, v26.4s, v24.4s
+	VMOV V31.B16, V26.B16
+	WORD $0x4f375738 // shl v24.4s, v25.4s, #23
+	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	FMOVQ F22, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
 TEXT ·neonAdd(SB), NOSPLIT, $0-64
 	MOVD dst+0(FP), R0
 	MOVD dstStride+8(FP), R1
@@ -633,4 +762,40 @@ DATA k<>+224(SB)/4, $0xbd922279
 DATA k<>+228(SB)/4, $0xbd922279
 DATA k<>+232(SB)/4, $0xbd922279
 DATA k<>+236(SB)/4, $0xbd922279
-GLOBL k<>(SB), RODATA|NOPTR, $240
+DATA k<>+240(SB)/4, $0x7fffffff
+DATA k<>+244(SB)/4, $0x7fffffff
+DATA k<>+248(SB)/4, $0x7fffffff
+DATA k<>+252(SB)/4, $0x7fffffff
+DATA k<>+256(SB)/4, $0x40c00000
+DATA k<>+260(SB)/4, $0x40c00000
+DATA k<>+264(SB)/4, $0x40c00000
+DATA k<>+268(SB)/4, $0x40c00000
+DATA k<>+272(SB)/4, $0x37c57cf1
+DATA k<>+276(SB)/4, $0x37c57cf1
+DATA k<>+280(SB)/4, $0x37c57cf1
+DATA k<>+284(SB)/4, $0x37c57cf1
+DATA k<>+288(SB)/4, $0xba0ce79a
+DATA k<>+292(SB)/4, $0xba0ce79a
+DATA k<>+296(SB)/4, $0xba0ce79a
+DATA k<>+300(SB)/4, $0xba0ce79a
+DATA k<>+304(SB)/4, $0x3bb7de77
+DATA k<>+308(SB)/4, $0x3bb7de77
+DATA k<>+312(SB)/4, $0x3bb7de77
+DATA k<>+316(SB)/4, $0x3bb7de77
+DATA k<>+320(SB)/4, $0xbd17ac97
+DATA k<>+324(SB)/4, $0xbd17ac97
+DATA k<>+328(SB)/4, $0xbd17ac97
+DATA k<>+332(SB)/4, $0xbd17ac97
+DATA k<>+336(SB)/4, $0xbea2d0ac
+DATA k<>+340(SB)/4, $0xbea2d0ac
+DATA k<>+344(SB)/4, $0xbea2d0ac
+DATA k<>+348(SB)/4, $0xbea2d0ac
+DATA k<>+352(SB)/4, $0xbf4c4653
+DATA k<>+356(SB)/4, $0xbf4c4653
+DATA k<>+360(SB)/4, $0xbf4c4653
+DATA k<>+364(SB)/4, $0xbf4c4653
+DATA k<>+368(SB)/4, $0xbf3171d5
+DATA k<>+372(SB)/4, $0xbf3171d5
+DATA k<>+376(SB)/4, $0xbf3171d5
+DATA k<>+380(SB)/4, $0xbf3171d5
+GLOBL k<>(SB), RODATA|NOPTR, $384
