@@ -53,6 +53,9 @@ type generation struct {
 }
 
 func (m *Model) newGeneration(options []GenerateOption, isReply bool, encode func() ([]int32, error)) (g *generation, err error) {
+	if err = m.checkKind(KindText); err != nil {
+		return nil, err
+	}
 	g = &generation{model: m}
 	if g.settings, err = m.newGenerateSettings(options); err != nil {
 		return nil, err

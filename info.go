@@ -10,12 +10,19 @@ import (
 
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/fault"
+	"github.com/godwit/godwit/models/whisper"
+)
+
+// The kinds of model.
+const (
+	KindText   = "text"   // for [Model.Generate] and [Model.Chat]
+	KindSpeech = "speech" // for [Model.Transcribe]
 )
 
 // Info describes a model. A size that its file doesn't give is 0.
 type Info struct {
 	Name          string `json:"name,omitempty"`
-	Kind          string `json:"kind"` // "text"
+	Kind          string `json:"kind"` // [KindText] or [KindSpeech]
 	Architecture  string `json:"architecture"`
 	Layers        int    `json:"layers"`
 	Width         int    `json:"width"`
@@ -50,16 +57,21 @@ func Inspect(ctx context.Context, name string, options ...OpenOption) (Info, err
 
 func describe(file *gguf.File) (Info, error) {
 	meta := file.Metadata
-	info := Info{Kind: "text", Chat: meta.Has(templateKey), Bytes: file.Size, TensorTypes: map[string]int{}}
+	info := Info{Kind: KindText, Chat: meta.Has(templateKey), Bytes: file.Size, TensorTypes: map[string]int{}}
 	info.Name, _ = meta.String("general.name")
 	info.Architecture, _ = meta.String("general.architecture")
+	prefix := info.Architecture + "."
+	if info.Architecture == whisper.Architecture {
+		info.Kind, prefix = KindSpeech, prefix+"decoder."
+	}
 	size := func(key string) int {
-		n, _ := meta.Int(info.Architecture + "." + key)
+		n, _ := meta.Int(prefix + key)
 		return int(n)
 	}
 	info.Layers, info.Width, info.ContextLength = size("block_count"), size("embedding_length"), size("context_length")
+	declared, _ := meta.Int(whisper.Architecture + ".vocab_size") // a .bin file lists no timestamps
 	tokens, _ := meta.Get("tokenizer.ggml.tokens")
-	info.Vocabulary = tokens.Len()
+	info.Vocabulary = max(tokens.Len(), int(declared))
 
 	const sampleBytes = 256
 	var sample []byte

@@ -1,7 +1,7 @@
-// Package godwit runs GGUF language models, in pure Go and generated assembly.
+// Package godwit runs GGUF language and speech models, in pure Go and generated assembly.
 //
-// [Open] a model, then range over [Model.Generate] or [Model.Chat]. Concurrent calls share forward
-// passes and cached prefixes, and neither ever changes a call's text.
+// [Open] a model, then range over [Model.Generate] or [Model.Chat], or call [Model.Transcribe].
+// Concurrent calls share forward passes and cached prefixes, and neither ever changes a call's text.
 package godwit
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/engine"
+	"github.com/godwit/godwit/internal/speech"
 	"github.com/godwit/godwit/models"
 	_ "github.com/godwit/godwit/models/all" // registers the families
 	"github.com/godwit/godwit/sampler"
@@ -29,13 +30,14 @@ type Model struct {
 	tokenizer *tokenizer.Tokenizer
 	template  func() (*chat.Template, error)
 	sampling  sampler.Config
-	scheduler *engine.Scheduler
+	scheduler *engine.Scheduler // of a text model
+	speech    *speech.Engine    // of a speech model
 	closed    chan struct{}
 	close     func() error
 }
 
-// Open opens a GGUF file (any part of a split set), a Hugging Face checkpoint folder, or
-// "hf:owner/name". See [Fetch] for what happens the first time. ctx covers the opening alone.
+// Open opens a GGUF file (any part of a split set), a whisper.cpp .bin file, a Hugging Face checkpoint
+// folder, or "hf:owner/name". See [Fetch] for what happens the first time. ctx covers the opening alone.
 func Open(ctx context.Context, name string, options ...OpenOption) (*Model, error) {
 	file, err := openFile(ctx, name, options)
 	if err != nil {
@@ -48,13 +50,13 @@ func Open(ctx context.Context, name string, options ...OpenOption) (*Model, erro
 	return model, nil
 }
 
-// OpenBytes opens a GGUF file that is in memory, as with go:embed. The model uses data in place.
+// OpenBytes opens a GGUF or whisper.cpp file that is in memory, as with go:embed. The model uses data in place.
 func OpenBytes(ctx context.Context, data []byte, options ...OpenOption) (*Model, error) {
 	settings := newOpenSettings(options)
 	if settings.store.Type != "" {
 		return nil, errors.New("a type applies to a checkpoint or a hub repository, not to a GGUF file")
 	}
-	file, err := gguf.FromBytes(data)
+	file, err := gguf.FromBytes(data, models.Formats()...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +68,7 @@ func openFile(ctx context.Context, name string, options []OpenOption) (*gguf.Fil
 	if err != nil {
 		return nil, err
 	}
-	return gguf.Open(path)
+	return gguf.Open(path, models.Formats()...)
 }
 
 // load takes over the file.
@@ -82,7 +84,11 @@ func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, 
 	}
 	m.close = sync.OnceValue(func() error {
 		close(m.closed)
-		m.scheduler.Close()
+		if m.speech != nil {
+			m.speech.Close()
+		} else {
+			m.scheduler.Close()
+		}
 		return release()
 	})
 	return m, nil
@@ -115,6 +121,9 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend *cpu.Backend,
 	} else if settings.context > 0 {
 		m.info.ContextLength = settings.context
 	}
+	if m.info.Kind == KindSpeech {
+		return m.bindSpeech(ctx, backend, network, file.Metadata, settings)
+	}
 	metadata := file.Metadata
 	m.template = sync.OnceValues(func() (*chat.Template, error) { return compileTemplate(metadata, m.tokenizer) })
 
@@ -139,4 +148,12 @@ func (m *Model) checkOpen() error {
 	default:
 		return nil
 	}
+}
+
+// checkKind refuses a call that is for another kind of model.
+func (m *Model) checkKind(kind string) error {
+	if m.info.Kind != kind {
+		return fmt.Errorf("this is a %s model, and the call needs a %s model", m.info.Kind, kind)
+	}
+	return m.checkOpen()
 }

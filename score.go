@@ -1,6 +1,7 @@
 package godwit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func (m *Model) Logits(ctx context.Context, tokens []int32, from int) iter.Seq2[
 }
 
 func (m *Model) startLogits(ctx context.Context, tokens []int32, from int) (*engine.Job, error) {
-	if err := m.checkTokens(tokens); err != nil {
+	if err := cmp.Or(m.checkKind(KindText), m.checkTokens(tokens)); err != nil {
 		return nil, err
 	}
 	if from < 0 || from >= len(tokens) {
@@ -66,6 +67,9 @@ type Score struct {
 
 // Score measures a text as llama-perplexity does: each whole chunk runs alone, and its second half is scored.
 func (m *Model) Score(ctx context.Context, text string, options ScoreOptions) (Score, error) {
+	if err := m.checkKind(KindText); err != nil {
+		return Score{}, err
+	}
 	size := options.ChunkTokens
 	if size == 0 {
 		size = 512

@@ -74,6 +74,9 @@ func (c Cache) Store(p Paging, keys, values *Tensor) Cache {
 	return c
 }
 
+// Stored returns a tensor that, as an output of a program, makes it do the stores so far. It can't be read.
+func (c Cache) Stored() *Tensor { return c.pages }
+
 // Keys returns the keys that each token sees, [tokens, heads, longest, headDim], with zeros after its position.
 func (c Cache) Keys(p Paging, longest int) *Tensor {
 	return c.read(OpCachedKeys, Shape{p.Positions.dim(0), Dim(c.shape.Heads), Dim(longest), Dim(c.shape.HeadDim)}, p)

@@ -25,6 +25,8 @@ type Conversion struct {
 	Prefix string
 	// Ignored are the endings of the names of saved buffers, which are not weights.
 	Ignored []string
+	// Generation, if not nil, is given the text of generation_config.json, if there is one.
+	Generation func(config []byte) error
 }
 
 // A CheckpointTensor says where one GGUF tensor comes from.
@@ -85,9 +87,14 @@ func (c *Conversion) AddModule(t CheckpointTensor, hasBias bool) {
 
 // AddEmbeddings adds the token embedding and the output matrix, which a tied model may lack.
 func (c *Conversion) AddEmbeddings(from string, width int, tied bool) {
+	c.AddEmbeddingsFrom(from, "lm_head.weight", width, tied)
+}
+
+// AddEmbeddingsFrom is AddEmbeddings for a checkpoint that has another name for the output matrix.
+func (c *Conversion) AddEmbeddingsFrom(from, outputFrom string, width int, tied bool) {
 	shape := []int{c.VocabSize, width}
 	embedding := CheckpointTensor{Name: "token_embd.weight", From: from, Shape: shape}
-	output := CheckpointTensor{Name: "output.weight", From: "lm_head.weight", Shape: shape, Optional: tied}
+	output := CheckpointTensor{Name: "output.weight", From: outputFrom, Shape: shape, Optional: tied}
 	if tied {
 		embedding.Twin = output.From
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/godwit/godwit/gguf"
 )
 
 // A Family is one network architecture.
@@ -16,6 +18,8 @@ type Family struct {
 	Load func(*Loader) Network
 	// Checkpoint says how its Hugging Face checkpoints become GGUF.
 	Checkpoint Checkpoint
+	// Formats are containers other than GGUF that its files come in.
+	Formats []gguf.Format
 }
 
 var families []Family
@@ -25,6 +29,14 @@ func Register(f Family) { families = append(families, f) }
 
 // Families returns the registered families.
 func Families() []Family { return slices.Clone(families) }
+
+// Formats returns the containers other than GGUF of all registered families, for [gguf.Open].
+func Formats() (formats []gguf.Format) {
+	for _, f := range families {
+		formats = append(formats, f.Formats...)
+	}
+	return formats
+}
 
 // Find returns the family of an architecture. Its error names those that are registered.
 func Find(architecture string) (Family, error) {

@@ -29,9 +29,20 @@ func (l Linear) Apply(p *Pass, x *compute.Tensor) *compute.Tensor {
 		x = x.MatMul(p.Weight(l.Weight))
 	}
 	if l.Bias != nil {
-		x = x.Add(p.floats(l.Bias))
+		x = x.Add(p.Floats(l.Bias))
 	}
 	return x
+}
+
+// A Convolution is a kernel [outputs, inputs, width] with a bias, padded by half its width.
+type Convolution struct {
+	Weight, Bias *Weight
+	Stride       int
+}
+
+// Forward maps [steps, inputs] to [steps/stride, outputs].
+func (c Convolution) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
+	return x.Conv1D(p.Weight(c.Weight), c.Stride).Add(p.Floats(c.Bias))
 }
 
 // An RMSNorm scales each row to a root mean square of 1, and then by its weight.
@@ -42,7 +53,7 @@ type RMSNorm struct {
 
 // Forward normalizes x along its last axis.
 func (n RMSNorm) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
-	return x.RMSNorm(p.floats(n.Weight), n.Epsilon)
+	return x.RMSNorm(p.Floats(n.Weight), n.Epsilon)
 }
 
 // A LayerNorm gives each row a mean of 0 and a variance of 1, and then its weight and bias.
@@ -53,7 +64,7 @@ type LayerNorm struct {
 
 // Forward normalizes x along its last axis.
 func (n LayerNorm) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
-	return x.LayerNorm(p.floats(n.Weight), p.floats(n.Bias), n.Epsilon)
+	return x.LayerNorm(p.Floats(n.Weight), p.Floats(n.Bias), n.Epsilon)
 }
 
 // Attention is causal self-attention over a layer's cache.
@@ -66,16 +77,22 @@ type Attention struct {
 
 // Forward takes projections [tokens, heads*headDim] and returns the same for the rows that [Pass.Carried] keeps.
 func (a Attention) Forward(p *Pass, layer int, q, k, v *compute.Tensor) *compute.Tensor {
-	split := func(x *compute.Tensor, heads int) *compute.Tensor {
-		return x.Reshape(x.Shape[0], compute.Dim(heads), compute.Dim(a.KV.HeadDim))
-	}
-	q, k, v = split(q, a.Heads), split(k, a.KV.Heads), split(v, a.KV.Heads)
+	q, k, v = a.split(q, a.Heads), a.split(k, a.KV.Heads), a.split(v, a.KV.Heads)
 	if a.Rotary != nil {
 		q, k = a.Rotary.Forward(p, q), a.Rotary.Forward(p, k)
 	}
 	cache := p.Caches[layer].Store(p.Paging, k, v)
+	return a.attend(cache, p.carriedPaging(layer, p.Paging), p.Carried(layer, q))
+}
 
-	paging := compute.Paging{Positions: p.Carried(layer, p.Paging.Positions), Tables: p.Carried(layer, p.Paging.Tables), Pages: p.Paging.Pages}
-	mixed := cache.Attend(paging, p.Carried(layer, q), float32(1/math.Sqrt(float64(a.KV.HeadDim))), a.Context)
+func (a Attention) split(x *compute.Tensor, heads int) *compute.Tensor {
+	return x.Reshape(x.Shape[0], compute.Dim(heads), compute.Dim(a.KV.HeadDim))
+}
+
+func (a Attention) scale() float32 { return float32(1 / math.Sqrt(float64(a.KV.HeadDim))) }
+
+// attend takes queries [tokens, heads, headDim] and returns [tokens, heads*headDim].
+func (a Attention) attend(cache compute.Cache, paging compute.Paging, q *compute.Tensor) *compute.Tensor {
+	mixed := cache.Attend(paging, q, a.scale(), a.Context)
 	return mixed.Reshape(mixed.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
 }

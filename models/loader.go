@@ -117,6 +117,16 @@ func (l *Loader) TextOr(key, absent string) string {
 	return text
 }
 
+// IntsOr returns an array of integers that may be absent.
+func (l *Loader) IntsOr(key string, absent []int32) []int32 {
+	if !l.isSet(key) {
+		return absent
+	}
+	values, err := l.file.Metadata.Ints(l.key(key))
+	l.fail(err)
+	return values
+}
+
 // RefuseUnlessZero fails the load if a key turns on a feature that the family lacks.
 func (l *Loader) RefuseUnlessZero(key, feature string) {
 	if x := l.floatOr(key, 0); x != 0 {
@@ -125,10 +135,13 @@ func (l *Loader) RefuseUnlessZero(key, feature string) {
 }
 
 // Blocks calls bind with the prefix of each layer's tensors, such as "blk.0.", until the first error.
-func (l *Loader) Blocks(bind func(prefix string)) {
-	for i, count := 0, l.Size("block_count"); i < count && l.err == nil; i++ {
+func (l *Loader) Blocks(bind func(prefix string)) { l.Stack("block_count", "blk", bind) }
+
+// Stack is Blocks for one of several stacks of layers, given the key of its count and its tensors' first name.
+func (l *Loader) Stack(key, name string, bind func(prefix string)) {
+	for i, count := 0, l.Size(key); i < count && l.err == nil; i++ {
 		l.fail(l.ctx.Err())
-		bind(fmt.Sprintf("blk.%d.", i))
+		bind(fmt.Sprintf("%s.%d.", name, i))
 	}
 }
 

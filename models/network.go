@@ -23,11 +23,14 @@ type Spec struct {
 	Logits  int // rows of the embedding, which may be more than the tokenizer has
 	Context int // the most tokens in a sequence
 	Layers  []LayerState
+	Source  SourceSpec // zero unless the network is an [Encoder]
 }
 
 // LayerState is what a layer keeps of a sequence from one pass to the next.
 type LayerState struct {
 	KV compute.KVShape // paged keys and values
+	// Cross is the keys and values of the source, which an encoder writes once. It is zero without one.
+	Cross compute.KVShape
 }
 
 // A Pass is the graph of one forward pass over a batch of tokens, from any number of sequences.
@@ -37,6 +40,7 @@ type Pass struct {
 	Paging compute.Paging
 	Wanted *compute.Tensor // I32 [wanted]: the tokens whose logits are wanted
 	Caches []compute.Cache // by layer
+	Cross  CrossPass
 
 	// Intercept, if set, builds every [Linear] in place of [Linear.Apply].
 	Intercept func(l Linear, x *compute.Tensor) *compute.Tensor
@@ -71,8 +75,8 @@ func (p *Pass) Weight(w *Weight) *compute.Tensor {
 	return p.weights[w]
 }
 
-// floats returns w as F32, or nil for nil.
-func (p *Pass) floats(w *Weight) *compute.Tensor {
+// Floats returns w as F32, or nil for nil.
+func (p *Pass) Floats(w *Weight) *compute.Tensor {
 	switch {
 	case w == nil:
 		return nil
@@ -89,4 +93,8 @@ func (p *Pass) Carried(layer int, x *compute.Tensor) *compute.Tensor {
 		return x
 	}
 	return x.Rows(p.Wanted)
+}
+
+func (p *Pass) carriedPaging(layer int, paging compute.Paging) compute.Paging {
+	return compute.Paging{Positions: p.Carried(layer, paging.Positions), Tables: p.Carried(layer, paging.Tables), Pages: paging.Pages}
 }

@@ -46,6 +46,7 @@ func elementwiseCases() (cases []Case) {
 		{compute.OpSwiGLU, tensor.SwiGLU},
 		{compute.OpSiLU, func(x, _ tensor) tensor { return x.Scale(10).SiLU() }},
 		{compute.OpGELU, func(x, _ tensor) tensor { return x.Scale(3).GELUTanh() }},
+		{compute.OpGELUExact, func(x, _ tensor) tensor { return x.Scale(7).GELU() }},
 		{compute.OpScale, func(x, _ tensor) tensor { return x.Scale(-0.3) }},
 		{compute.OpCopy, func(x, _ tensor) tensor { return x.Copy() }},
 	}
@@ -71,6 +72,9 @@ func rowCases() []Case {
 		{"get_rows/I32", exact, func(b *builder) tensor { return b.ints(5, func(i int) int { return -i }).Rows(indices(b)) }},
 		{"get_rows/view", exact, func(b *builder) tensor { return b.floats(5, 30).Slice(1, 6, 24).Reshape(5, 3, 6).Rows(indices(b)) }},
 		{"copy/F16 permuted", exact, func(b *builder) tensor { return b.typed(quant.F16, 5, 7).Permute(1, 0).Copy() }},
+		{"im2col/width 3", exact, func(b *builder) tensor { return b.floats(9, 30).Slice(1, 2, 21).Im2Col(3, 1) }},
+		{"im2col/stride 2", exact, func(b *builder) tensor { return b.floats(4, 7).Permute(1, 0).Im2Col(5, 2) }},
+		{"im2col/convolution", float, func(b *builder) tensor { return b.floats(10, 6).Conv1D(b.typed(quant.F16, 5, 6, 3), 2) }},
 		{"copy/reshape", exact, func(b *builder) tensor { return b.floats(4, 6).Permute(1, 0).Reshape(2, 12) }},
 		{"rope/whole head", 1e-9, func(b *builder) tensor { return rope(b, 32, 16) }},
 		{"rope/part of a head", 1e-9, func(b *builder) tensor { return rope(b, 22, 4) }},

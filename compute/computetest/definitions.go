@@ -20,6 +20,13 @@ var definitions = map[compute.Op]definition{
 	compute.OpGELU: elementwise(func(a, _ float64) float64 {
 		return a / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(a+0.044715*a*a*a)))
 	}),
+	compute.OpGELUExact: elementwise(func(a, _ float64) float64 { return a / 2 * math.Erfc(-a/math.Sqrt2) }),
+	compute.OpIm2Col: func(r *reference, n *compute.Tensor, index []int) float64 {
+		if step := index[0]*n.Stride + index[2] - r.size(n, 2)/2; step >= 0 && step < r.size(n.Inputs[0], 0) {
+			return r.at(n.Inputs[0], step, index[1])
+		}
+		return 0
+	},
 	compute.OpScale: func(r *reference, n *compute.Tensor, index []int) float64 {
 		return r.at(n.Inputs[0], index...) * float64(n.Factor)
 	},

@@ -10,12 +10,16 @@ import (
 	"github.com/godwit/godwit"
 )
 
-const modelHelp = "MODEL is a GGUF file, a Hugging Face checkpoint folder, or hf:owner/name."
+const modelHelp = "MODEL is a GGUF file, a whisper.cpp .bin file, a Hugging Face checkpoint folder, or hf:owner/name."
 
-// ourSpellings are for llama.cpp's single-dash words.
+// ourSpellings are for llama.cpp's and whisper.cpp's single-dash words.
 var ourSpellings = map[string]string{
 	"sys": "--system", "hf": "hf:owner/name as the model", "hfr": "hf:owner/name as the model", "no-cnv": "--raw",
 	"cnv": "no prompt", "dev": "--device", "ngl": "--device", "ub": "--batch-size", "tb": "--threads",
+	"bs": "--beam-size", "tr": "--translate", "nf": "--no-fallback", "of": "-o", "dl": "--language auto", "di": "--split-channels",
+	"otxt": "--format txt", "osrt": "--format srt", "ovtt": "--format vtt", "oj": "--format json", "nt": "--format txt",
+	"ojf": "--format json --word-times", "owts": "--word-times", "dtw": "--word-times", "ml": "--word-times", "sow": "--word-times",
+	"ng": "--device cpu",
 }
 
 // refuseSingleDashWords catches a flag such as -sys, which pflag would read as -s ys.

@@ -12,6 +12,7 @@ import (
 	"github.com/godwit/godwit"
 	"github.com/godwit/godwit/compute/cpu"
 	"github.com/godwit/godwit/gguf"
+	"github.com/godwit/godwit/models"
 	"github.com/godwit/godwit/tokenizer"
 )
 
@@ -67,7 +68,7 @@ func (r *runner) printTokens(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	file, err := gguf.Open(path)
+	file, err := gguf.Open(path, models.Formats()...)
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,13 @@ func (p *progress) update(task string, done, total int64, inBytes bool) {
 	}
 }
 
+// clear takes the bar off the screen until the next update, to make room for other output.
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}
+
 func (p *progress) finish() {
 	if p.bar != nil {
 		_ = p.bar.Finish()

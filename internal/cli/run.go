@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -13,11 +14,12 @@ import (
 )
 
 var runCommand = command{
-	name: "run", arguments: "MODEL [PROMPT]",
-	summary: "Answer a prompt or continue a text; with none, read stdin or chat",
+	name: "run", arguments: "MODEL [PROMPT | AUDIO...]",
+	summary: "Answer a prompt, continue a text or transcribe audio; with none, read stdin or chat",
 	examples: []string{
 		`godwit run hf:HuggingFaceTB/SmolLM2-360M-Instruct "Why is the sky blue?"`,
 		`godwit run --temp 0 -n 32 --json model.gguf -f prompt.txt`,
+		`godwit run hf:openai/whisper-base talk.mp3 -o talk.srt`,
 		`godwit run --info model.gguf`,
 	},
 	prepare: prepareRun,
@@ -28,18 +30,22 @@ type runner struct {
 	flags                                  *pflag.FlagSet
 	model                                  *modelFlags
 	sampling                               *samplingFlags
+	speech                                 *speechFlags
 	prompt, file, system                   string
 	raw, json, info, tokenize, listDevices bool
 }
 
 func prepareRun(c *console, flags *pflag.FlagSet) action {
 	r := &runner{console: c, flags: flags, model: addModelFlags(c, flags)}
-	flags.IntVarP(&r.model.context, "ctx-size", "c", 0, "the most tokens in the prompt and its answer (default: the model's limit)")
-	flags.StringVarP(&r.prompt, "prompt", "p", "", "the PROMPT, in place of the second argument")
-	flags.StringVarP(&r.file, "file", "f", "", "read the prompt from a file, or - for stdin")
-	flags.StringVar(&r.system, "system", "", "the system message of a chat")
-	flags.BoolVar(&r.raw, "raw", false, "use no chat template: the prompt is in the model's own markup, control tokens included")
-	r.sampling = addSamplingFlags(flags)
+	flags.StringVarP(&r.prompt, "prompt", "p", "", "the PROMPT, in place of the second argument; for speech, text that suggests names and style")
+	flags.StringVarP(&r.file, "file", "f", "", "read the prompt from a file, or - for stdin; for speech, an AUDIO file")
+	markKind(flags, godwit.KindText, func() {
+		flags.IntVarP(&r.model.context, "ctx-size", "c", 0, "the most tokens in the prompt and its answer (default: the model's limit)")
+		flags.StringVar(&r.system, "system", "", "the system message of a chat")
+		flags.BoolVar(&r.raw, "raw", false, "use no chat template: the prompt is in the model's own markup, control tokens included")
+		r.sampling = addSamplingFlags(flags)
+	})
+	markKind(flags, godwit.KindSpeech, func() { r.speech = addSpeechFlags(flags) })
 	flags.BoolVar(&r.json, "json", false, "print one JSON object")
 	flags.BoolVar(&r.tokenize, "tokenize", false, "print the prompt's token ids; with --raw, BOS and control tokens too")
 	flags.BoolVar(&r.info, "info", false, "describe the model")
@@ -51,7 +57,7 @@ func (r *runner) run(ctx context.Context, args []string) error {
 	if r.listDevices {
 		return r.printDevices()
 	}
-	args, err := r.model.takeName(args, 1)
+	args, err := r.model.takeName(args, len(args))
 	if err != nil {
 		return err
 	}
@@ -59,39 +65,74 @@ func (r *runner) run(ctx context.Context, args []string) error {
 		return r.printInfo(ctx)
 	}
 	options, err := r.sampling.options()
-	if err != nil {
-		return err
-	}
-	prompt, given, err := r.readPrompt(ctx, args)
-	switch {
+	switch err = cmp.Or(err, r.speech.check(r.json)); {
 	case err != nil:
 		return err
-	case !given && (r.tokenize || r.json):
-		return usagef("--tokenize and --json need a prompt")
 	case r.tokenize:
+		prompt, _, err := r.readPrompt(ctx, args)
+		if err != nil {
+			return err
+		}
 		return r.printTokens(ctx, prompt)
 	case r.flags.Changed("system") && r.raw:
 		return usagef("--system needs the chat template, which --raw turns off")
 	case r.flags.Changed("logprobs") && !r.json:
 		return usagef("--logprobs needs --json")
-	case given && prompt == "":
-		return errors.New("the prompt is empty")
 	}
 	start := time.Now()
 	return r.model.use(ctx, func(model *godwit.Model) error {
-		conversation, err := r.newConversation(model, options)
-		switch {
-		case err != nil:
-			return err
-		case !given:
-			return r.interact(ctx, conversation)
+		if model.Info().Kind == godwit.KindSpeech {
+			return r.transcribe(ctx, model, args)
 		}
-		return r.answer(conversation.reply(ctx, prompt), time.Since(start), model.Info().ContextLength)
+		return r.generate(ctx, model, args, options, time.Since(start))
 	})
 }
 
-// readPrompt returns the prompt from wherever it was given. There is none if stdin is a terminal and nothing else has one.
+// markKind notes that the flags which add declares are for one kind of model alone.
+func markKind(flags *pflag.FlagSet, kind string, add func()) {
+	before := map[*pflag.Flag]bool{}
+	flags.VisitAll(func(flag *pflag.Flag) { before[flag] = true })
+	add()
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !before[flag] {
+			flag.Annotations, flag.Usage = map[string][]string{"kind": {kind}}, kind+": "+flag.Usage
+		}
+	})
+}
+
+// refuseOtherKinds refuses a flag that this kind of model would ignore.
+func (r *runner) refuseOtherKinds(kind string) (err error) {
+	r.flags.Visit(func(flag *pflag.Flag) {
+		if own := flag.Annotations["kind"]; own != nil && own[0] != kind && err == nil {
+			err = usagef("--%s is for a %s model, not a %s model", flag.Name, own[0], kind)
+		}
+	})
+	return err
+}
+
+func (r *runner) generate(ctx context.Context, model *godwit.Model, args []string, options []godwit.GenerateOption, load time.Duration) error {
+	prompt, given, err := r.readPrompt(ctx, args)
+	if err != nil {
+		return err
+	} else if given && prompt == "" {
+		return errors.New("the prompt is empty")
+	}
+	conversation, err := r.newConversation(model, options)
+	switch {
+	case err != nil:
+		return err
+	case !given:
+		return r.interact(ctx, conversation)
+	}
+	return r.answer(conversation.reply(ctx, prompt), load, model.Info().ContextLength)
+}
+
+// readPrompt returns a text model's prompt from wherever it was given. There is none if stdin is a terminal and nothing else has one.
 func (r *runner) readPrompt(ctx context.Context, args []string) (prompt string, given bool, err error) {
+	_, err = r.model.takeName(args, 1)
+	if err = cmp.Or(r.refuseOtherKinds(godwit.KindText), err); err != nil {
+		return "", false, err
+	}
 	if r.flags.Changed("prompt") {
 		args = append(args, r.prompt)
 	}
@@ -104,6 +145,8 @@ func (r *runner) readPrompt(ctx context.Context, args []string) (prompt string, 
 		prompt, err = r.readText(ctx, r.file)
 	case !r.stdinIsTerminal:
 		prompt, err = r.readText(ctx, "-")
+	case r.tokenize || r.json:
+		return "", false, usagef("--tokenize and --json need a prompt")
 	default:
 		return "", false, nil
 	}

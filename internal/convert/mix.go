@@ -45,6 +45,7 @@ func newMix(src *source.Source, fileType FileType, weighted bool) *mix {
 			m.downs = append(m.downs, t.Name)
 		}
 	}
+	m.layers = cmp.Or(m.layers, len(m.downs)) // an encoder's and a decoder's together
 	slices.SortFunc(m.values, byLayer)
 	slices.SortFunc(m.downs, byLayer)
 	return m

@@ -24,7 +24,7 @@ func OpenModel(ctx context.Context, path string) (*source.Source, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return Open(ctx, path)
 	}
-	return source.OpenGGUF(path)
+	return source.OpenGGUF(path, models.Formats()...)
 }
 
 // Open presents the checkpoint in dir as a GGUF file would: with its metadata, tensor
@@ -76,7 +76,25 @@ func readConfig(dir string) (*models.Conversion, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return c, nil
+	return c, readGeneration(dir, c)
+}
+
+// readGeneration gives generation_config.json to a family that wants it.
+func readGeneration(dir string, c *models.Conversion) error {
+	if c.Generation == nil {
+		return nil
+	}
+	path := filepath.Join(dir, "generation_config.json")
+	var text json.RawMessage
+	if err := source.ReadJSON(path, &text); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := c.Generation(text); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 func parseConfig(text []byte) (*models.Conversion, error) {

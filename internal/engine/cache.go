@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/godwit/godwit/compute"
-	"github.com/godwit/godwit/models"
 )
 
 // A Sequence is tokens whose layer state is in the cache. The zero value is empty.
@@ -35,23 +34,33 @@ type cache struct {
 
 type cacheLayer struct {
 	buffer    compute.Buffer
+	shape     compute.KVShape
 	pageBytes int
 }
 
 // firstPages is enough for most conversations. A buffer takes memory only where it is written.
 const firstPages = 4096 / compute.PageTokens
 
-func newCache(backend compute.Backend, spec models.Spec) (*cache, error) {
-	c := &cache{capacity: min(firstPages, pagesFor(spec.Context)), limit: math.MaxInt32 / compute.PageTokens}
-	for _, state := range spec.Layers {
-		buffer, err := backend.Allocate(c.capacity * state.KV.PageBytes())
+func newCache(backend compute.Backend, shapes []compute.KVShape, context int) (*cache, error) {
+	c := &cache{capacity: min(firstPages, pagesFor(context)), limit: math.MaxInt32 / compute.PageTokens}
+	for _, shape := range shapes {
+		buffer, err := backend.Allocate(c.capacity * shape.PageBytes())
 		if err != nil {
 			return nil, err
 		}
-		c.layers = append(c.layers, cacheLayer{buffer, state.KV.PageBytes()})
-		c.limit = min(c.limit, math.MaxInt>>4/state.KV.PageBytes())
+		c.layers = append(c.layers, cacheLayer{buffer, shape, shape.PageBytes()})
+		c.limit = min(c.limit, math.MaxInt>>4/shape.PageBytes())
 	}
 	return c, nil
+}
+
+// bind returns each layer's cache in a graph, and adds the symbol for its capacity.
+func (c *cache) bind(g *compute.Graph, name string) (caches []compute.Cache) {
+	pages := g.Symbol(name+" pages", c.limit)
+	for i, layer := range c.layers {
+		caches = append(caches, g.Cache(fmt.Sprintf("%s.%d", name, i), layer.buffer, pages, layer.shape))
+	}
+	return caches
 }
 
 func pagesFor(tokens int) int { return (tokens + compute.PageTokens - 1) / compute.PageTokens }

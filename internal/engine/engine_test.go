@@ -57,7 +57,7 @@ func feed(t *testing.T, r *Runner, s *Sequence, tokens []int32, batch int, besid
 	logits := map[int][]float32{}
 	for chunk := range slices.Chunk(tokens, batch) {
 		parts, wanted := beside(), min(len(chunk), 5)
-		check(t, r.Forward(t.Context(), slices.Insert(parts, len(parts)/2, Part{s, chunk, wanted})))
+		check(t, r.Forward(t.Context(), slices.Insert(parts, len(parts)/2, Part{s, chunk, wanted, nil})))
 		for i := range wanted {
 			row, err := r.Logits(len(parts)/2 + i)
 			check(t, err)
@@ -104,7 +104,7 @@ func testSameBits(t *testing.T, file *gguf.File) {
 
 	before, after := &Sequence{}, &Sequence{}
 	same("beside other sequences", feed(t, r, &Sequence{}, tokens, 31, func() []Part {
-		return []Part{{before, randomTokens(uint64(before.Len()), 1), 1}, {after, randomTokens(uint64(after.Len()), 9), 1}}
+		return []Part{{before, randomTokens(uint64(before.Len()), 1), 1, nil}, {after, randomTokens(uint64(after.Len()), 9), 1, nil}}
 	}))
 
 	parent := &Sequence{}
@@ -147,7 +147,7 @@ func TestAGeneratedTokenAllocatesNothing(t *testing.T) {
 	s := &Sequence{}
 	feed(t, r, s, randomTokens(1, 600), 512, alone)
 	r.Rewind(s, 10)
-	parts := []Part{{s, []int32{5}, 1}}
+	parts := []Part{{s, []int32{5}, 1, nil}}
 	if n := testing.AllocsPerRun(100, func() { check(t, r.Forward(t.Context(), parts)) }); n != 0 {
 		t.Errorf("a pass allocates %v times", n)
 	}

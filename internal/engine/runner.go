@@ -4,7 +4,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/godwit/godwit/compute"
@@ -23,6 +22,7 @@ type Runner struct {
 	maxTokens int
 	program   compute.Program
 	logits    *compute.Tensor
+	sources   *sources // nil unless the network has an encoder
 
 	tokens, positions, tables, pages, wanted input
 	inputs                                   []*input
@@ -37,40 +37,63 @@ type input struct {
 }
 
 // NewRunner compiles a network for passes of up to maxTokens.
-func NewRunner(backend compute.Backend, network models.Network, maxTokens int) (*Runner, error) {
+func NewRunner(backend compute.Backend, network models.Network, maxTokens int) (r *Runner, err error) {
 	spec := network.Spec()
-	cache, err := newCache(backend, spec)
-	if err != nil {
+	r = &Runner{spec: spec, maxTokens: maxTokens, row: make([]float32, spec.Logits)}
+	var shapes []compute.KVShape
+	for _, state := range spec.Layers {
+		shapes = append(shapes, state.KV)
+	}
+	if r.cache, err = newCache(backend, shapes, spec.Context); err != nil {
 		return nil, err
 	}
-	r := &Runner{cache: cache, spec: spec, maxTokens: maxTokens, row: make([]float32, spec.Logits)}
 	r.inputs = []*input{&r.tokens, &r.positions, &r.tables, &r.pages, &r.wanted}
+	encoder, hasSource := network.(models.Encoder)
+	if hasSource {
+		r.sources = &sources{backend: backend, network: encoder}
+		r.inputs = append(r.inputs, &r.sources.positions, &r.sources.tables)
+	}
 	for _, in := range r.inputs {
 		if in.buffer, err = backend.Allocate(4 * maxTokens); err != nil {
 			return nil, err
 		}
 	}
-	g := &compute.Graph{}
-	tokens, wanted := g.Symbol("tokens", maxTokens), g.Symbol("wanted", min(maxTokens, MaxWanted))
-	entries, pages := g.Symbol("entries", min(math.MaxInt32, math.MaxInt>>4)), g.Symbol("pages", cache.limit)
-	pass := &models.Pass{
-		Graph:  g,
-		Tokens: g.Variable("tokens", r.tokens.buffer, quant.I32, tokens),
-		Wanted: g.Variable("wanted", r.wanted.buffer, quant.I32, wanted),
-		Paging: compute.Paging{
-			Positions: g.Variable("positions", r.positions.buffer, quant.I32, tokens),
-			Tables:    g.Variable("tables", r.tables.buffer, quant.I32, tokens),
-			Pages:     g.Variable("pages", r.pages.buffer, quant.I32, entries),
-		},
+	if hasSource {
+		if err := r.compileEncoder(); err != nil {
+			return nil, err
+		}
 	}
-	for i, state := range spec.Layers {
-		pass.Caches = append(pass.Caches, g.Cache(fmt.Sprintf("cache.%d", i), cache.layers[i].buffer, pages, state.KV))
-	}
-	r.logits = pass.Logits(network)
+	r.logits = r.newPass(min(maxTokens, MaxWanted)).Logits(network)
 	if r.program, err = backend.Compile(r.logits); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// newPass starts a graph over the runner's inputs and caches.
+func (r *Runner) newPass(maxWanted int) *models.Pass {
+	g := &compute.Graph{}
+	tokens, wanted := g.Symbol("tokens", r.maxTokens), g.Symbol("wanted", maxWanted)
+	entries := g.Symbol("entries", min(math.MaxInt32, math.MaxInt>>4))
+	pass := &models.Pass{
+		Graph:  g,
+		Tokens: r.tokens.bind(g, "tokens", tokens),
+		Wanted: r.wanted.bind(g, "wanted", wanted),
+		Paging: r.bindPaging(g, tokens, entries),
+		Caches: r.bind(g, "cache"),
+	}
+	if r.sources != nil {
+		pass.Cross = r.sources.bindPass(g, tokens, pass.Paging.Pages)
+	}
+	return pass
+}
+
+func (in *input) bind(g *compute.Graph, name string, length compute.Dim) *compute.Tensor {
+	return g.Variable(name, in.buffer, quant.I32, length)
+}
+
+func (r *Runner) bindPaging(g *compute.Graph, tokens, entries compute.Dim) compute.Paging {
+	return compute.Paging{Positions: r.positions.bind(g, "positions", tokens), Tables: r.tables.bind(g, "tables", tokens), Pages: r.pages.bind(g, "pages", entries)}
 }
 
 // A Part is one sequence's share of a pass.
@@ -78,18 +101,47 @@ type Part struct {
 	Sequence *Sequence
 	Tokens   []int32 // to append
 	Wanted   int     // how many of the last of them need logits
+	Source   *Source // what they attend to, if the network has an encoder
 }
 
 // Forward runs one pass, in which no sequence may have two parts. After an error the sequences are as they were.
 func (r *Runner) Forward(ctx context.Context, parts []Part) error {
-	for _, in := range r.inputs {
-		in.values = in.values[:0]
-	}
-	for _, part := range parts {
+	return r.run(ctx, r.program, parts)
+}
+
+func (r *Runner) run(ctx context.Context, program compute.Program, parts []Part) error {
+	r.clearInputs()
+	for i, part := range parts {
 		if err := r.add(part); err != nil {
 			return err
 		}
+		if r.sources != nil {
+			r.addSource(part.Source, len(part.Tokens), i > 0 && part.Source == parts[i-1].Source)
+		}
 	}
+	if err := r.writeInputs(); err != nil {
+		return err
+	}
+	r.sizes = append(r.sizes[:0], len(r.tokens.values), len(r.wanted.values), len(r.pages.values), r.capacity)
+	if r.sources != nil {
+		r.sizes = append(r.sizes, r.sources.capacity)
+	}
+	if err := program.Run(ctx, r.sizes...); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		part.Sequence.tokens = append(part.Sequence.tokens, part.Tokens...)
+	}
+	return nil
+}
+
+func (r *Runner) clearInputs() {
+	for _, in := range r.inputs {
+		in.values = in.values[:0]
+	}
+}
+
+func (r *Runner) writeInputs() error {
 	for _, in := range r.inputs {
 		if err := in.buffer.Grow(4 * cap(in.values)); err != nil {
 			return err
@@ -97,13 +149,6 @@ func (r *Runner) Forward(ctx context.Context, parts []Part) error {
 		if err := in.buffer.Write(0, compute.Bytes(in.values)); err != nil {
 			return err
 		}
-	}
-	r.sizes = append(r.sizes[:0], len(r.tokens.values), len(r.wanted.values), len(r.pages.values), r.capacity)
-	if err := r.program.Run(ctx, r.sizes...); err != nil {
-		return err
-	}
-	for _, part := range parts {
-		part.Sequence.tokens = append(part.Sequence.tokens, part.Tokens...)
 	}
 	return nil
 }

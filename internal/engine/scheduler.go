@@ -95,7 +95,7 @@ func (s *Scheduler) fillPass() {
 			start := j.sequence.Len()
 			firstWanted := max(start, r.FirstWanted)
 			end := min(len(r.Tokens), start+tokens, firstWanted+room)
-			part := Part{j.sequence, r.Tokens[start:end], max(0, end-firstWanted)}
+			part := Part{Sequence: j.sequence, Tokens: r.Tokens[start:end], Wanted: max(0, end-firstWanted)}
 			s.inPass, s.parts = append(s.inPass, j), append(s.parts, part)
 			tokens, rows = tokens-len(part.Tokens), rows-part.Wanted
 		}

@@ -7,9 +7,9 @@ import (
 	"github.com/godwit/godwit/internal/fault"
 )
 
-// OpenGGUF maps a GGUF file, or the split set that it is a part of.
-func OpenGGUF(path string) (*Source, error) {
-	file, err := gguf.Open(path)
+// OpenGGUF maps a GGUF file, or the split set that it is a part of, or a file of one of the other formats.
+func OpenGGUF(path string, others ...gguf.Format) (*Source, error) {
+	file, err := gguf.Open(path, others...)
 	if err != nil {
 		return nil, err
 	}

@@ -4,4 +4,5 @@ package all
 import (
 	_ "github.com/godwit/godwit/models/gpt2"
 	_ "github.com/godwit/godwit/models/llama"
+	_ "github.com/godwit/godwit/models/whisper"
 )

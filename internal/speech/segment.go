@@ -1,0 +1,96 @@
+package speech
+
+import (
+	"math"
+	"slices"
+
+	"github.com/godwit/godwit/internal/audio"
+	"github.com/godwit/godwit/models/whisper"
+	"github.com/godwit/godwit/sampler"
+)
+
+const (
+	windowSamples = whisper.MelFrames * whisper.MelHop
+	// stepSamples is one timestamp, and one position of the encoder: 20 ms.
+	stepSamples = windowSamples / (whisper.Timestamps - 1)
+)
+
+// A Segment is a phrase. Its times count samples.
+type Segment struct {
+	audio.Span
+	Text       string
+	Confidence float64
+	Language   string
+	Track      int
+	Words      []Word
+
+	tokens []sampler.LogProb // its timestamps too
+	pieces []piece
+}
+
+// A piece is a token of text. A character of several tokens is in the text of the last.
+type piece struct {
+	sampler.LogProb
+	text string
+}
+
+// confidence is the geometric mean of the pieces' probabilities.
+func confidence(pieces []piece) float64 {
+	sum := 0.0
+	for _, p := range pieces {
+		sum += float64(p.LogProb.LogProb)
+	}
+	return math.Exp(sum / float64(max(1, len(pieces))))
+}
+
+// cut returns the segments in a window's tokens, and how many of its samples they account for.
+// A last segment that the window cuts short is left for the next.
+func (e *Engine) cut(tokens []sampler.LogProb, samples int) (segments []Segment, done int) {
+	firstTime := e.vocabulary.FirstTime
+	isTime := func(token sampler.LogProb) bool { return token.ID >= firstTime }
+	timeOf := func(token sampler.LogProb) int { return min(samples, int(token.ID-firstTime)*stepSamples) }
+	for len(tokens) > 1 {
+		last := 1 + slices.IndexFunc(tokens[1:], isTime)
+		if last == 0 {
+			break
+		}
+		segments = append(segments, Segment{Span: audio.Span{Start: timeOf(tokens[0]), End: timeOf(tokens[last])}, tokens: tokens[:last+1]})
+		tokens = tokens[last+1:]
+	}
+	switch done = samples; {
+	case len(segments) == 0 && len(tokens) > 0:
+		segments = []Segment{{Span: audio.Span{Start: timeOf(tokens[0]), End: samples}, tokens: tokens}}
+	case len(tokens) > 0:
+		done = segments[len(segments)-1].End
+	}
+	e.spell(segments)
+	return segments, done
+}
+
+// spell gives the segments their text. A character that a timestamp splits goes to the later one.
+func (e *Engine) spell(segments []Segment) {
+	decoder := e.tokenizer.NewDecoder(nil)
+	for i := range segments {
+		s := &segments[i]
+		for _, token := range s.tokens {
+			if token.ID < e.vocabulary.End {
+				text, _ := decoder.Next(token.ID) // the id is in range
+				s.Text, s.pieces = s.Text+text, append(s.pieces, piece{token, text})
+			}
+		}
+		s.Confidence = confidence(s.pieces)
+	}
+}
+
+// trim narrows a span to the speech that it overlaps, and reports whether there is any.
+func trim(span audio.Span, speech []audio.Span) (audio.Span, bool) {
+	first := slices.IndexFunc(speech, func(s audio.Span) bool { return s.End > span.Start })
+	if first < 0 || speech[first].Start >= span.End {
+		return span, false
+	}
+	last := first
+	for last+1 < len(speech) && speech[last+1].Start < span.End {
+		last++
+	}
+	return audio.Span{Start: max(span.Start, speech[first].Start), End: min(span.End, speech[last].End)}, true
+}

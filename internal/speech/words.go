@@ -1,0 +1,103 @@
+package speech
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/godwit/godwit/internal/audio"
+)
+
+// A Word has the space before it and the punctuation around it. Its times count samples.
+type Word struct {
+	audio.Span
+	Text       string
+	Confidence float64
+}
+
+// unspaced are the languages that put no space between words. There, each token of whole characters is a word.
+var unspaced = []string{"zh", "ja", "th", "lo", "my", "yue"}
+
+// addWords times the words by where the alignment heads look while the decoder reads the text again
+// without timestamps. Each segment then runs from its first word to its last.
+func (w *window) addWords(ctx context.Context, segments []Segment, language string, opening []int32, samples int, speech []audio.Span) error {
+	tokens := append(slices.Clone(opening), w.vocabulary.NoTimestamps)
+	for _, s := range segments {
+		for _, p := range s.pieces {
+			tokens = append(tokens, p.ID)
+		}
+	}
+	tokens = append(tokens, w.vocabulary.End)
+	var heads [][]float32
+	err := w.withTurn(ctx, func() (err error) {
+		heads, err = w.runner.Align(ctx, &w.source, tokens)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	match, err := attentionMatch(ctx, heads, len(tokens), max(1, samples/stepSamples))
+	if err != nil {
+		return err
+	}
+	starts := warp(match[len(opening) : len(tokens)-1]) // a row looks for the token after its own
+	spaced := !slices.Contains(unspaced, language) || opening[len(opening)-1] == w.vocabulary.Translate
+	for i := range segments {
+		s := &segments[i]
+		s.Words, starts = timeWords(s.pieces, starts, spaced, speech), starts[len(s.pieces):]
+		s.Start, s.End = s.Words[0].Start, s.Words[len(s.Words)-1].End
+	}
+	return nil
+}
+
+// timeWords joins pieces into words, given the step at which each piece starts, and the one after them.
+func timeWords(pieces []piece, starts []int, spaced bool, speech []audio.Span) (words []Word) {
+	for len(pieces) > 0 {
+		length, spoken := wordLength(pieces, spaced)
+		word := Word{Confidence: confidence(pieces[:length])}
+		for _, p := range pieces[:length] {
+			word.Text += p.text
+		}
+		word.Span = longestSpeech(audio.Span{Start: starts[0] * stepSamples, End: starts[spoken] * stepSamples}, speech)
+		words, pieces, starts = append(words, word), pieces[length:], starts[length:]
+	}
+	return words
+}
+
+// wordLength returns how many pieces make the first word, and how many of them come before its closing punctuation.
+func wordLength(pieces []piece, spaced bool) (length, spoken int) {
+	for length < len(pieces) {
+		end := length + 1 // of the next whole characters
+		for pieces[end-1].text == "" && end < len(pieces) {
+			end++
+		}
+		text := pieces[end-1].text
+		first, _ := utf8.DecodeRuneInString(text)
+		isSpoken := strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPunct(r) && !unicode.IsSpace(r) })
+		opens := unicode.IsSpace(first) || !spaced && (isSpoken || unicode.In(first, unicode.Ps, unicode.Pi))
+		if opens && spoken > 0 && (isSpoken || !strings.ContainsAny(text, "?!:;»")) { // French puts a space before these
+			break
+		}
+		if length = end; isSpoken {
+			spoken = end
+		}
+	}
+	if spoken == 0 {
+		spoken = length
+	}
+	return length, spoken
+}
+
+// longestSpeech narrows a word to the longest stretch of speech in it. The alignment leaves no gaps,
+// so a word next to a pause takes in the pause, and often the edge of its neighbour.
+func longestSpeech(word audio.Span, speech []audio.Span) audio.Span {
+	best, longest := word, 0
+	for _, s := range speech {
+		if both := (audio.Span{Start: max(word.Start, s.Start), End: min(word.End, s.End)}); both.End-both.Start > longest {
+			best, longest = both, both.End-both.Start
+		}
+	}
+	return best
+}
