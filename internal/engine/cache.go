@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -102,9 +104,9 @@ func (c *cache) drop(page int32) {
 }
 
 // reserve gives s pages of its own for this many more tokens.
-func (c *cache) reserve(s *Sequence, tokens int) error {
+func (c *cache) reserve(ctx context.Context, s *Sequence, tokens int) error {
 	if last := s.Len() / compute.PageTokens; last < len(s.pages) && c.users[s.pages[last]] > 1 {
-		page, err := c.take()
+		page, err := c.take(ctx)
 		if err != nil {
 			return err
 		}
@@ -116,7 +118,7 @@ func (c *cache) reserve(s *Sequence, tokens int) error {
 		s.pages[last] = page
 	}
 	for len(s.pages) < pagesFor(s.Len()+tokens) {
-		page, err := c.take()
+		page, err := c.take(ctx)
 		if err != nil {
 			return err
 		}
@@ -125,11 +127,11 @@ func (c *cache) reserve(s *Sequence, tokens int) error {
 	return nil
 }
 
-func (c *cache) take() (int32, error) {
+func (c *cache) take(ctx context.Context) (int32, error) {
 	for len(c.free) == 0 && c.reclaim != nil && c.reclaim() {
 	}
 	if len(c.free) == 0 {
-		if err := c.grow(len(c.users) + 1); err != nil {
+		if err := c.grow(ctx, len(c.users)+1); err != nil {
 			return 0, fmt.Errorf("growing the KV cache: %w", err)
 		}
 		c.free, c.users = append(c.free, int32(len(c.users))), append(c.users, 0)
@@ -139,7 +141,7 @@ func (c *cache) take() (int32, error) {
 	return page, nil
 }
 
-func (c *cache) grow(pages int) error {
+func (c *cache) grow(ctx context.Context, pages int) error {
 	if pages <= c.capacity {
 		return nil
 	}
@@ -148,7 +150,7 @@ func (c *cache) grow(pages int) error {
 	}
 	capacity := min(2*c.capacity, c.limit)
 	for _, layer := range c.layers {
-		if err := layer.buffer.Grow(capacity * layer.pageBytes); err != nil {
+		if err := cmp.Or(layer.buffer.Grow(capacity*layer.pageBytes), ctx.Err()); err != nil {
 			return err
 		}
 	}

@@ -112,7 +112,7 @@ func (r *Runner) Forward(ctx context.Context, parts []Part) error {
 func (r *Runner) run(ctx context.Context, program compute.Program, parts []Part) error {
 	r.clearInputs()
 	for i, part := range parts {
-		if err := r.add(part); err != nil {
+		if err := r.add(ctx, part); err != nil {
 			return err
 		}
 		if r.sources != nil {
@@ -153,9 +153,9 @@ func (r *Runner) writeInputs() error {
 	return nil
 }
 
-func (r *Runner) add(part Part) error {
+func (r *Runner) add(ctx context.Context, part Part) error {
 	s := part.Sequence
-	if err := r.reserve(s, len(part.Tokens)); err != nil {
+	if err := r.reserve(ctx, s, len(part.Tokens)); err != nil {
 		return err
 	}
 	for i, token := range part.Tokens {

@@ -58,7 +58,7 @@ func (r *Runner) compileEncoder() (err error) {
 // Encode runs the encoder on features [frames, bands]. The result replaces what the source held.
 func (r *Runner) Encode(ctx context.Context, source *Source, features []float32) error {
 	s, positions := r.sources, r.spec.Source.Positions
-	if err := s.reserve(&source.held, positions); err != nil {
+	if err := s.reserve(ctx, &source.held, positions); err != nil {
 		return err
 	}
 	r.clearInputs()
