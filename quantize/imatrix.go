@@ -7,7 +7,6 @@ import (
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/convert"
 	"github.com/godwit/godwit/internal/imatrix"
-	"github.com/godwit/godwit/quant"
 )
 
 // applyImatrix gives the steps their importance, and records where it came from as llama-quantize does.
@@ -30,7 +29,7 @@ func applyImatrix(plan *convert.Plan, path string) error {
 			}
 			return fmt.Errorf("%s is for another model: it has %d values for tensor %s, which takes %d", path, len(importance), t.Name, want)
 		}
-		if found++; step.Type.IsQuantized() && step.Type != quant.Q8_0 && step.Type != t.Type {
+		if found++; step.IsSearched() {
 			step.Importance = importance
 		}
 	}

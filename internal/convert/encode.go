@@ -48,8 +48,9 @@ func chunksOf(steps []Step) (chunks []chunk) {
 
 // An encoder holds one thread's buffers.
 type encoder struct {
-	input  []byte
-	values []float32
+	threads int // of the whole job
+	input   []byte
+	values  []float32
 }
 
 func resized[T byte | float32](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
@@ -58,6 +59,9 @@ func resized[T byte | float32](s []T, n int) []T { return slices.Grow(s[:0], n)[
 func (e *encoder) encode(ctx context.Context, dst []byte, c chunk) error {
 	t, columns := c.Tensor, c.Tensor.RowSize()
 	src, err := t.ViewRows(&e.input, c.first, c.rows)
+	if err == nil && c.importance == nil && c.guess != nil && c.IsSearched() {
+		c.importance, err = c.guess.get(ctx, e.threads)
+	}
 	if err != nil {
 		return err
 	}

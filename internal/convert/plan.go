@@ -43,11 +43,18 @@ type Step struct {
 	Wanted quant.Type
 	// Importance is nil, or has a value for each column of each matrix in the tensor.
 	Importance []float32
+
+	guess *guess // used without Importance; may be nil
 }
 
 // Bytes returns the size of the tensor's data once written.
 func (s Step) Bytes() int64 {
 	return int64(s.Tensor.Rows()) * int64(s.Type.RowBytes(s.Tensor.RowSize()))
+}
+
+// IsSearched reports whether the encoding searches for scales, and so has a use for importance.
+func (s Step) IsSearched() bool {
+	return s.Type.IsQuantized() && s.Type != quant.Q8_0 && s.Type != s.Tensor.Type && s.Bytes() > 0
 }
 
 // A Plan is a GGUF file to write.
@@ -61,6 +68,10 @@ type Plan struct {
 func NewPlan(src *source.Source, r Recipe) (*Plan, error) {
 	p := &Plan{Metadata: metadataFor(src.Metadata, r.Type)}
 	mix, matched := newMix(src, r.Type, r.Weighted), make([]bool, len(r.Overrides))
+	byName := map[string]*source.Tensor{}
+	for _, t := range src.Tensors {
+		byName[t.Name] = t
+	}
 	for _, t := range src.Tensors {
 		stored, kept := floatType(src, t)
 		step := Step{Tensor: t, Type: stored, Wanted: stored}
@@ -74,7 +85,7 @@ func NewPlan(src *source.Source, r Recipe) (*Plan, error) {
 					step.Wanted, matched[i] = o.Type, true
 				}
 			}
-			step.Type = fitting(step.Wanted, t.RowSize())
+			step.Type, step.guess = fitting(step.Wanted, t.RowSize()), newGuess(byName, t, t.Name == mix.head)
 		}
 		if err := step.check(r.AllowRequantize); err != nil {
 			return nil, fmt.Errorf("tensor %s: %w", t.Name, err)

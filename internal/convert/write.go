@@ -112,7 +112,7 @@ func (p *Plan) encodeInOrder(ctx context.Context, steps []Step, emit func(*Step,
 	defer cancel()
 	for range min(threads, len(chunks)) {
 		running.Go(func() {
-			var e encoder
+			e := encoder{threads: threads}
 			for s := range queue {
 				s.output = resized(s.output, s.rows*s.Type.RowBytes(s.Tensor.RowSize()))
 				s.result <- fault.Guard(func() error { return e.encode(ctx, s.output, s.chunk) })

@@ -36,9 +36,9 @@ func (s *Set) Encode(f Format, dst []byte, src, importance []float32, plain bool
 		s.encodeQ8(dst, src)
 		return
 	}
-	r := recipes[f]
+	r, emphasis := &recipes[f], float32(usualEmphasis)
 	if plain {
-		r.emphasis = 0
+		emphasis = 0
 	}
 	b := batches.Get().(*batch)
 	defer batches.Put(b)
@@ -50,8 +50,8 @@ func (s *Set) Encode(f Format, dst []byte, src, importance []float32, plain bool
 			clear(b.values[copy(b.values[:], values):])
 			values = b.values[:]
 		}
-		b.spread(values, b.importanceFrom(importance, first), r.emphasis)
-		b.encode(f, &r, dst[first/l.BlockValues*l.BlockBytes:], values)
+		b.spread(values, b.importanceFrom(importance, first), emphasis)
+		b.encode(f, r, dst[first/l.BlockValues*l.BlockBytes:], values)
 	}
 }
 

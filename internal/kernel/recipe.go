@@ -7,22 +7,24 @@ type recipe struct {
 	// A block of 256 stores its scales and minimums as whole numbers, within bounds, of a unit.
 	bounds [2]float32
 	moves  [][2]float32
-	// emphasis is how much more a group's largest value counts than a zero.
-	emphasis float32
 }
+
+// usualEmphasis makes a group's largest value count four times as much as a zero. That raises the
+// squared error by a few percent, and lowers a model's KL divergence by more.
+const usualEmphasis = 3
 
 // More trials than these lower the squared error of real weights by less than 1%.
 var recipes = [...]recipe{
-	Q4_0:   {grid: grid{centred, -8, 7}, trials: peaksAt(-8.9, -7.1, 10), emphasis: 2},
-	Q5_0:   {grid: grid{centred, -16, 15}, trials: peaksAt(-17, -14, 16), emphasis: 2},
-	Q4_1:   {grid: grid{offset, 0, 15}, trials: endsAt(15, -0.6, 0.6, 5), emphasis: 2},
-	Q5_1:   {grid: grid{offset, 0, 31}, trials: endsAt(31, -0.9, 0.5, 5), emphasis: 2},
+	Q4_0:   {grid: grid{centred, -8, 7}, trials: peaksAt(-9.3, -6.7, 14)},
+	Q5_0:   {grid: grid{centred, -16, 15}, trials: peaksAt(-17, -14, 16)},
+	Q4_1:   {grid: grid{offset, 0, 15}, trials: endsAt(15, -0.6, 0.6, 5)},
+	Q5_1:   {grid: grid{offset, 0, 31}, trials: endsAt(31, -0.9, 0.5, 5)},
 	Q8_0:   {grid: grid{centred, -127, 127}},
-	Q4_K:   {grid{offset, 0, 15}, endsAt(15, -0.6, 0.6, 5), [2]float32{0, 63}, square(1), 2},
-	Q5_K:   {grid{offset, 0, 31}, endsAt(31, -0.8, 0.5, 4), [2]float32{0, 63}, square(2), 2},
-	Q6_K:   {grid{centred, -32, 31}, peaksAt(-32.5, -27, 22), [2]float32{-128, 127}, line(1), 2},
-	IQ4_NL: {grid: grid{uneven, -127, 113}, trials: unevenTrials, emphasis: 2},
-	IQ4_XS: {grid{uneven, -127, 113}, unevenTrials, [2]float32{-32, 31}, line(1), 2},
+	Q4_K:   {grid{offset, 0, 15}, endsAt(15, -0.6, 0.6, 5), [2]float32{0, 63}, square(1)},
+	Q5_K:   {grid{offset, 0, 31}, endsAt(31, -0.8, 0.5, 4), [2]float32{0, 63}, square(2)},
+	Q6_K:   {grid{centred, -32, 31}, peaksAt(-32.5, -27, 22), [2]float32{-128, 127}, line(1)},
+	IQ4_NL: {grid: grid{uneven, -127, 113}, trials: unevenTrials},
+	IQ4_XS: {grid{uneven, -127, 113}, unevenTrials, [2]float32{-32, 31}, line(1)},
 }
 
 var unevenTrials = append(peaksAt(-140, -100, 9), peaksAt(125, 90, 7)...)

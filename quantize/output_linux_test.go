@@ -1,0 +1,33 @@
+package quantize_test
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/godwit/godwit/quantize"
+)
+
+// A limit on this process's file size stands in for a full disk.
+func TestFullDiskLeavesTheOldOutput(t *testing.T) {
+	model := smallModel.write(t)
+	var usual syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	for _, name := range []string{"out.gguf", "out.gguf.zst"} {
+		out, checkUntouched := oldOutput(t, name)
+		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100_000, Max: usual.Max}))
+		_, err := quantize.File(t.Context(), model, out, "Q8_0", quantize.Options{Force: true})
+		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
+		if !errors.Is(err, syscall.EFBIG) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		checkUntouched()
+	}
+}
+
+func TestInputShrinks(t *testing.T) {
+	model := smallModel.write(t)
+	shrink := func(quantize.Progress) { must(t, os.Truncate(model, 0)) }
+	_ = wantRefusal(t, model, "Q4_0", quantize.Options{Threads: 1, Progress: shrink}, "shrank")
+}
