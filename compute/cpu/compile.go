@@ -103,6 +103,7 @@ func (c *compiler) place(kept []*compute.Tensor) (err error) {
 	if c.arena, err = c.backend.allocate(bytes + c.encodedBytes); err != nil {
 		return err
 	}
+	preferHugePages(c.arena.data)
 	c.encoded = c.arena.data[bytes:]
 	for _, o := range c.operands {
 		t := o.tensor
