@@ -30,6 +30,7 @@ var signatures = []struct {
 	{0, "#!AMR", "AMR", ""},
 	{0, "\x30\x26\xb2\x75", "WMA", ""},
 	{0, "\x00\x00\x01\xba", "MPEG video", ""},
+	{0, "FLV", "Flash video", ""},
 	{0, "\xff\xf1", "AAC", ""},
 	{0, "\xff\xf9", "AAC", ""},
 }

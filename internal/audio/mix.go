@@ -48,7 +48,10 @@ func (m *mixer) mix(run [][]float32) []float32 {
 }
 
 func (p *polarity) update(own, mix, shared float32) {
-	const memory = 0.9 // about a second
+	memory := 0.9 // about a second
+	if math.Abs(float64(shared)) > 0.98*math.Sqrt(float64(own)*float64(mix)) {
+		memory = 0 // this run alone leaves no doubt
+	}
 	p.own = math.FMA(memory, p.own, float64(own))
 	p.mix = math.FMA(memory, p.mix, float64(mix))
 	p.shared = math.FMA(memory, p.shared, float64(shared))

@@ -84,7 +84,7 @@ func (r *mp3Reader) nextFrame() (mp3Header, []byte) {
 	for inStep := true; len(r.in.peek(4)) == 4; inStep = false {
 		skipID3(r.in)
 		h := mp3HeaderAt(r.in.peek(4))
-		if h != 0 && (inStep && (h^r.first)&mp3Sameness == 0 || startsMP3(r.in, 0)) {
+		if h != 0 && (inStep && (h^r.first)&mp3Sameness == 0 || startsMP3(r.in)) {
 			frame := r.in.peek(h.size())
 			if len(frame) < h.size() {
 				break

@@ -93,19 +93,19 @@ func mp3Chain(in *input, offset, n int) (headers []mp3Header, ends bool) {
 }
 
 // startsMP3 tells frames from bytes that happen to look like a header.
-func startsMP3(in *input, offset int) bool {
-	headers, ends := mp3Chain(in, offset, 3)
+func startsMP3(in *input) bool {
+	headers, ends := mp3Chain(in, 0, 3)
 	return len(headers) == 3 || len(headers) > 0 && ends
 }
 
 // findMP3 moves to the first frame, if there is one near: a capture may start within a frame, and padding may follow a tag.
 func findMP3(in *input) bool {
-	for offset := 0; offset < bufferBytes/2; offset++ {
-		b := in.peek(offset + 1)
-		if len(b) <= offset {
-			break
-		}
-		if b[offset] == 0xff && startsMP3(in, offset) {
+	const convincing = 10 // more frames than a packet of a video stream holds
+	if startsMP3(in) {
+		return true
+	}
+	for offset := 1; offset < bufferBytes/2 && len(in.peek(offset)) == offset; offset++ {
+		if headers, _ := mp3Chain(in, offset, convincing); len(headers) == convincing {
 			in.skip(int64(offset))
 			return true
 		}

@@ -4,6 +4,7 @@ package subtitle
 import (
 	"math"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 )
@@ -42,7 +43,7 @@ func Cues(phrases []Phrase, label string) []Cue {
 			cue.Start = max(cue.Start, cues[len(cues)-1].End)
 		}
 		cue.End = min(max(part[len(part)-1].end, cue.Start+minDuration), cue.Start+MaxDuration)
-		second, _ := part.wrap(len(label))
+		second := part.wrap(len(label))
 		cue.Lines = []string{label + part[:second].text()}
 		if second < len(part) {
 			cue.Lines = append(cue.Lines, part[second:].text())
@@ -63,7 +64,7 @@ func (u units) cuts(indent int) []int {
 			if len(part) > 1 && (part[len(part)-1].end-part[0].start > MaxDuration || part[1].start-part[0].end > longPause) {
 				break
 			}
-			if _, fits := part.wrap(indent); !fits {
+			if !part.fits(indent) {
 				break
 			}
 			spare := 2*LineLength - part.length() // squared, so that lengths even out
@@ -80,10 +81,15 @@ func (u units) cuts(indent int) []int {
 	return cuts
 }
 
+func (u units) fits(indent int) bool {
+	second := sort.Search(len(u), func(i int) bool { return indent+u[:i+1].length() > LineLength })
+	return len(u) == 1 || second == len(u) || second > 0 && u[second:].length() <= LineLength
+}
+
 // wrap returns the first unit of the second line, or len(u) for one line.
-func (u units) wrap(indent int) (second int, fits bool) {
+func (u units) wrap(indent int) (second int) {
 	if indent+u.length() <= LineLength || len(u) == 1 {
-		return len(u), true
+		return len(u)
 	}
 	least := math.MaxInt
 	for i := 1; i < len(u); i++ {
@@ -92,7 +98,7 @@ func (u units) wrap(indent int) (second int, fits bool) {
 			second, least = i, cost
 		}
 	}
-	return second, second > 0
+	return second
 }
 
 // breakCost rates a break before unit i, in characters of imbalance that are worth avoiding it.

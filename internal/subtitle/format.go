@@ -9,7 +9,7 @@ import (
 
 // SubRip has no escapes. An invisible word joiner keeps players from reading text as a timing line,
 // an HTML tag or an override such as {\an8}.
-var srtEscapes = strings.NewReplacer("-->", "--\u2060>", "<", "<\u2060", `{\`, "{\u2060\\")
+var srtEscapes = strings.NewReplacer("-->", "--\u2060>", "< ", "< ", "<", "<\u2060", `{\`, "{\u2060\\")
 
 var vttEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
