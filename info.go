@@ -38,6 +38,10 @@ type Info struct {
 	Fingerprint string `json:"fingerprint"`
 
 	Device string `json:"device,omitempty"` // what an open model runs on
+	// DeviceReason is why "auto" chose the CPU, or why the GPU has only some of the layers.
+	DeviceReason string `json:"device_reason,omitempty"`
+	GPULayers    int    `json:"gpu_layers,omitempty"` // counted as [GPULayers] does
+	GPUFailed    bool   `json:"gpu_failed,omitempty"` // "auto" found one, and could not use it
 }
 
 func (i Info) clone() Info {

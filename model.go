@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/godwit/godwit/compute/cpu"
+	"github.com/godwit/godwit/compute"
+	"github.com/godwit/godwit/compute/split"
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat"
+	"github.com/godwit/godwit/internal/device"
 	"github.com/godwit/godwit/internal/engine"
 	"github.com/godwit/godwit/internal/speech"
 	"github.com/godwit/godwit/models"
@@ -32,6 +34,7 @@ type Model struct {
 	sampling  sampler.Config
 	scheduler *engine.Scheduler // of a text model
 	speech    *speech.Engine    // of a speech model
+	split     *split.Backend    // nil on the CPU
 	closed    chan struct{}
 	close     func() error
 }
@@ -73,15 +76,15 @@ func openFile(ctx context.Context, name string, options []OpenOption) (*gguf.Fil
 
 // load takes over the file.
 func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, error) {
-	backend, err := cpu.New(settings.threads)
+	m := &Model{closed: make(chan struct{})}
+	if err := settings.validate(); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	placed, err := device.Place(ctx, file, settings.deviceRequest(), func(b compute.Backend) error { return m.bind(ctx, file, b, settings) })
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	release := func() error { return errors.Join(backend.Close(), file.Close()) }
-	m := &Model{closed: make(chan struct{})}
-	if err := m.bind(ctx, file, backend, settings); err != nil {
-		return nil, errors.Join(err, release())
-	}
+	m.notePlacement(placed)
 	m.close = sync.OnceValue(func() error {
 		close(m.closed)
 		if m.speech != nil {
@@ -89,15 +92,12 @@ func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, 
 		} else {
 			m.scheduler.Close()
 		}
-		return release()
+		return errors.Join(placed.Backend.Close(), file.Close())
 	})
 	return m, nil
 }
 
-func (m *Model) bind(ctx context.Context, file *gguf.File, backend *cpu.Backend, settings openSettings) error {
-	if err := settings.validate(); err != nil {
-		return err
-	}
+func (m *Model) bind(ctx context.Context, file *gguf.File, backend compute.Backend, settings openSettings) error {
 	network, err := models.Load(ctx, file, backend)
 	if err != nil {
 		return err
@@ -115,7 +115,6 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend *cpu.Backend,
 	if m.info, err = describe(file); err != nil {
 		return err
 	}
-	m.info.Device = backend.String()
 	if settings.context > spec.Context {
 		return fmt.Errorf("a context of %d tokens is more than the model's %d", settings.context, spec.Context)
 	} else if settings.context > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/godwit/godwit/internal/device"
 	"github.com/godwit/godwit/internal/store"
 )
 
@@ -13,13 +14,15 @@ type OpenOption func(*openSettings)
 type openSettings struct {
 	store                                store.Options
 	threads, context, batch, prefixBytes int
+	device                               string
+	gpuLayers                            int
 }
 
 // maxBatch bounds the memory of a pass.
 const maxBatch = 4096
 
 func newOpenSettings(options []OpenOption) openSettings {
-	settings := openSettings{prefixBytes: 256 << 20}
+	settings := openSettings{prefixBytes: 256 << 20, gpuLayers: device.AsManyAsFit}
 	for _, option := range options {
 		option(&settings)
 	}

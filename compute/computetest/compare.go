@@ -49,12 +49,6 @@ func (c *comparison) Compile(outputs ...*compute.Tensor) (compute.Program, error
 	if err != nil {
 		return nil, err
 	}
-	for _, node := range nodes {
-		if node.Op == compute.OpMatMul && !node.Precise { // the reference should not be the less exact
-			node.Precise = true
-			defer func() { node.Precise = false }()
-		}
-	}
 	program, err := c.Backend.Compile(slices.Concat(outputs, nodes)...)
 	if err != nil {
 		return nil, err
@@ -73,9 +67,7 @@ func (p *comparedProgram) Run(ctx context.Context, sizes ...int) error {
 		return err
 	}
 	for _, node := range p.nodes {
-		alone := loneNode{comparedProgram: p, sizes: sizes}
-		difference := Difference{Node: node, Tolerance: ggmlTolerance(node.Op)}
-		difference.Err = errors.Join(alone.run(ctx, &difference), alone.free())
+		difference := p.compare(ctx, node, sizes)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -84,6 +76,38 @@ func (p *comparedProgram) Run(ctx context.Context, sizes ...int) error {
 		}
 	}
 	return nil
+}
+
+func (p *comparedProgram) compare(ctx context.Context, node *compute.Tensor, sizes []int) Difference {
+	d, c := Difference{Node: node, Tolerance: ggmlTolerance(node.Op), Err: ErrUnsupported}, p.comparison
+	if !c.tested.Supports(node) {
+		return d
+	}
+	got, err := (&loneNode{comparedProgram: p, backend: c.tested, sizes: sizes}).run(ctx, node, node.Precise)
+	if d.Err = err; err != nil || node.Op == compute.OpStoreKV {
+		return d
+	}
+	want, err := readValues(p.Program, node, sizes)
+	if err == nil && node.Op == compute.OpMatMul && node.Inputs[1].Type.IsQuantized() && !node.Precise {
+		// A backend may round the activations to int8 or not. With a real model's outliers, the two are over the tolerance apart.
+		var unrounded []float64
+		unrounded, err = (&loneNode{comparedProgram: p, backend: c.Backend, sizes: sizes}).run(ctx, node, true)
+		if err == nil && normalizedSquaredError(got, unrounded) < normalizedSquaredError(got, want) {
+			want = unrounded
+		}
+	}
+	if d.Err = err; err == nil {
+		d.Error, d.Err = normalizedSquaredError(got, want), checkValues(got, want, d.Tolerance)
+	}
+	return d
+}
+
+// readValues returns what a run gave t, without the room that an inner symbol leaves.
+func readValues(program compute.Program, t *compute.Tensor, sizes []int) ([]float64, error) {
+	words := make([]int32, t.Extent(sizes)/4)
+	err := program.Read(t, 0, compute.Bytes(words))
+	r := reference{sizes: sizes, storage: map[*compute.Tensor][]float64{t: valuesOf(t.Type, words)}}
+	return r.gather(t), err
 }
 
 func ggmlTolerance(op compute.Op) float64 {
@@ -96,36 +120,30 @@ func ggmlTolerance(op compute.Op) float64 {
 	return 1e-7
 }
 
-// A loneNode is one node on the tested backend. It keeps the first error.
+// A loneNode runs one node on a backend, with the reference's operands. It keeps the first error.
 type loneNode struct {
 	*comparedProgram
+	backend compute.Backend
 	sizes   []int
 	buffers []compute.Buffer
 	err     error
 }
 
-func (l *loneNode) run(ctx context.Context, d *Difference) (err error) {
-	if !l.comparison.tested.Supports(d.Node) {
-		return ErrUnsupported
+func (l *loneNode) run(ctx context.Context, original *compute.Tensor, precise bool) (values []float64, err error) {
+	defer func() { err = errors.Join(err, l.free()) }()
+	node := l.rebuild(original)
+	if node.Precise = precise; l.err != nil {
+		return nil, l.err
 	}
-	node := l.rebuild(d.Node)
-	if l.err != nil {
-		return l.err
-	}
-	program, err := l.comparison.tested.Compile(node)
+	program, err := l.backend.Compile(node)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, program.Close()) }()
 	if err := program.Run(ctx, l.sizes...); err != nil || node.Op == compute.OpStoreKV {
-		return err
+		return nil, err
 	}
-	got, want := l.values(program, node), l.values(l.Program, d.Node)
-	if l.err != nil {
-		return l.err
-	}
-	d.Error = normalizedSquaredError(got, want)
-	return checkValues(got, want, d.Tolerance)
+	return readValues(program, node, l.sizes)
 }
 
 func (l *loneNode) rebuild(t *compute.Tensor) *compute.Tensor {
@@ -146,7 +164,7 @@ func (l *loneNode) rebuild(t *compute.Tensor) *compute.Tensor {
 func (l *loneNode) cache(t *compute.Tensor) *compute.Tensor {
 	c, own := l.comparison, t.Rebuilt()
 	if c.caches[t.Buffer] == nil {
-		buffer, err := c.tested.Allocate(1)
+		buffer, err := c.tested.Allocate(4)
 		if l.fail(err); err != nil {
 			return own
 		}
@@ -157,7 +175,7 @@ func (l *loneNode) cache(t *compute.Tensor) *compute.Tensor {
 	return own
 }
 
-// copyOf returns a variable on the tested backend with the reference's values of t.
+// copyOf returns a variable with the reference's values of t.
 func (l *loneNode) copyOf(t *compute.Tensor) *compute.Tensor {
 	extent := t.Extent(l.sizes)
 	data := make([]byte, max(4, extent))
@@ -166,20 +184,12 @@ func (l *loneNode) copyOf(t *compute.Tensor) *compute.Tensor {
 	} else {
 		l.fail(l.Read(t, 0, data[:extent]))
 	}
-	buffer, err := l.comparison.tested.Import(data)
+	buffer, err := l.backend.Import(data)
 	if l.fail(err); err != nil {
 		return t
 	}
 	l.buffers = append(l.buffers, buffer)
 	return t.Graph.Variable(t.Name, buffer, t.Type, t.Shape...)
-}
-
-// values returns what a run gave t, without the room that an inner symbol leaves.
-func (l *loneNode) values(program compute.Program, t *compute.Tensor) []float64 {
-	words := make([]int32, t.Extent(l.sizes)/4)
-	l.fail(program.Read(t, 0, compute.Bytes(words)))
-	r := reference{sizes: l.sizes, storage: map[*compute.Tensor][]float64{t: valuesOf(t.Type, words)}}
-	return r.gather(t)
 }
 
 func (l *loneNode) fail(err error) {

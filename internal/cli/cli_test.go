@@ -131,7 +131,7 @@ func TestFailures(t *testing.T) {
 		{2, "ID+BIAS", []string{"run", model, "a", "--logit-bias", "5"}},
 		{2, "unknown device", []string{"run", model, "a", "--device", "tpu"}},
 		{2, "needs -f", []string{"bench", "perplexity", model}},
-		{1, "not available", []string{"run", model, "a", "--device", "vulkan"}},
+		{1, "not available", []string{"run", model, "a", "--device", "vulkan:99"}},
 		{1, "absent.gguf", []string{"run", "absent.gguf", "a"}},
 		{1, "web page", []string{"run", writeTemp(t, "<!DOCTYPE html><html>Not found</html>"), "a"}},
 		{1, "prompt is empty", []string{"run", model}},

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/godwit/godwit"
+	"github.com/godwit/godwit/internal/device"
 )
 
 const modelHelp = "MODEL is a GGUF file, a whisper.cpp .bin file, a Hugging Face checkpoint folder, or hf:owner/name."
@@ -15,7 +16,7 @@ const modelHelp = "MODEL is a GGUF file, a whisper.cpp .bin file, a Hugging Face
 // ourSpellings are for llama.cpp's and whisper.cpp's single-dash words.
 var ourSpellings = map[string]string{
 	"sys": "--system", "hf": "hf:owner/name as the model", "hfr": "hf:owner/name as the model", "no-cnv": "--raw",
-	"cnv": "no prompt", "dev": "--device", "ngl": "--device", "ub": "--batch-size", "tb": "--threads",
+	"cnv": "no prompt", "dev": "--device", "ngl": "--gpu-layers", "ub": "--batch-size", "tb": "--threads",
 	"bs": "--beam-size", "tr": "--translate", "nf": "--no-fallback", "of": "-o", "dl": "--language auto", "di": "--split-channels",
 	"otxt": "--format txt", "osrt": "--format srt", "ovtt": "--format vtt", "oj": "--format json", "nt": "--format txt",
 	"ojf": "--format json --word-times", "owts": "--word-times", "dtw": "--word-times", "ml": "--word-times", "sow": "--word-times",
@@ -54,6 +55,7 @@ type modelFlags struct {
 	name, weightType        string
 	device                  string
 	threads, context, batch int
+	gpuLayers               int
 	source                  []godwit.OpenOption
 }
 
@@ -68,7 +70,8 @@ func addModelFlags(c *console, flags *pflag.FlagSet) *modelFlags {
 	m := addSourceFlags(c, flags)
 	flags.IntVarP(&m.threads, "threads", "t", 0, "threads (default: the CPUs that the process may use)")
 	flags.IntVarP(&m.batch, "batch-size", "b", 0, "the most tokens in a forward pass (default 512, or 256 for a wide model)")
-	flags.StringVar(&m.device, "device", "auto", "auto or cpu")
+	flags.StringVar(&m.device, "device", "auto", "auto, cpu, vulkan or vulkan:N; see run --list-devices")
+	flags.IntVar(&m.gpuLayers, "gpu-layers", device.AsManyAsFit, "how many layers run on the GPU, the embedding and head being the last; -1 is as many as fit")
 	return m
 }
 
@@ -97,17 +100,19 @@ func (m *modelFlags) fetch(ctx context.Context, options ...godwit.OpenOption) (s
 }
 
 func (m *modelFlags) open(ctx context.Context, options ...godwit.OpenOption) (*godwit.Model, error) {
-	switch device := strings.ToLower(m.device); {
-	case strings.HasPrefix(device, "vulkan"):
-		return nil, fmt.Errorf("device %s is not available: this build runs on the CPU alone", m.device)
-	case device != "auto" && device != "cpu":
-		return nil, usagef("unknown device %q (known: auto, cpu)", m.device)
+	if err := m.checkDevice(); err != nil {
+		return nil, err
 	}
 	path, err := m.fetch(ctx, m.source...)
 	if err != nil {
 		return nil, err
 	}
-	return godwit.Open(ctx, path, append(options, godwit.Threads(m.threads), godwit.BatchSize(m.batch), godwit.ContextLength(m.context))...)
+	model, err := godwit.Open(ctx, path, append(options, godwit.Threads(m.threads), godwit.BatchSize(m.batch),
+		godwit.ContextLength(m.context), godwit.Device(m.device), godwit.GPULayers(m.gpuLayers))...)
+	if err == nil {
+		m.noteDevice(model.Info())
+	}
+	return model, err
 }
 
 // use opens the model for the length of a call.
@@ -124,8 +129,9 @@ func (m *modelFlags) use(ctx context.Context, do func(*godwit.Model) error, opti
 	return do(model)
 }
 
-// original returns the same flags for another model, which is not rounded if it is a checkpoint.
+// original returns the same flags for another model, which runs on the CPU and is not rounded if it is a checkpoint.
 func (m modelFlags) original(name string) *modelFlags {
 	m.name, m.weightType, m.source = name, "", []godwit.OpenOption{godwit.Unrounded()}
+	m.device, m.gpuLayers = device.CPU, 0
 	return &m
 }

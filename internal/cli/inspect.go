@@ -10,22 +10,10 @@ import (
 	"strings"
 
 	"github.com/godwit/godwit"
-	"github.com/godwit/godwit/compute/cpu"
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/models"
 	"github.com/godwit/godwit/tokenizer"
 )
-
-func (r *runner) printDevices() error {
-	backend, err := cpu.New(r.model.threads)
-	if err != nil {
-		return err
-	}
-	if r.json {
-		return errors.Join(printJSON(r.console, map[string][]string{"devices": {backend.String()}}), backend.Close())
-	}
-	return errors.Join(r.printf("%s\n", backend), backend.Close())
-}
 
 func (r *runner) printInfo(ctx context.Context) error {
 	path, err := r.model.fetch(ctx)

@@ -21,7 +21,7 @@ func preparePerplexity(c *console, flags *pflag.FlagSet) action {
 	file := flags.StringP("file", "f", "", "the text, or - for stdin")
 	flags.IntVarP(&options.ChunkTokens, "ctx-size", "c", 512, "tokens in a chunk, whose second half is scored")
 	flags.IntVar(&options.Chunks, "chunks", 0, "the most chunks to score (default: all)")
-	base := flags.String("base", "", "the `MODEL` to measure KL divergence from; a checkpoint is taken as F32")
+	base := flags.String("base", "", "the `MODEL` to measure KL divergence from, on the CPU; a checkpoint is taken as F32")
 	asJSON := flags.Bool("json", false, "print one JSON object")
 	return func(ctx context.Context, args []string) error {
 		if _, err := model.takeName(args, 0); err != nil {

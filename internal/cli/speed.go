@@ -28,6 +28,7 @@ type speedBench struct {
 	rng   *rand.Rand
 	// firsts are unused first tokens, so that no prompt shares a prefix with an earlier one.
 	firsts []int
+	before godwit.DeviceUse // the latest timed run
 }
 
 func prepareSpeed(c *console, flags *pflag.FlagSet) action {
@@ -55,8 +56,9 @@ func prepareSpeed(c *console, flags *pflag.FlagSet) action {
 			if *asJSON {
 				return printJSON(c, result)
 			}
-			return c.printf("%s\nprompt      %5d tokens  %9.1f tokens/s\ngeneration  %5d tokens  %9.1f tokens/s\n",
-				result.Device, b.prompt, result.PromptTPS, b.generate, result.GenerateTPS)
+			return c.printf("%s\nprompt      %5d tokens  %9.1f tokens/s\ngeneration  %5d tokens  %9.1f tokens/s\n%s%s",
+				result.Device, b.prompt, result.PromptTPS, b.generate, result.GenerateTPS,
+				result.PerPrompt.line("a prompt"), result.PerToken.line("a generated token"))
 		}, godwit.PrefixCache(0))
 	}
 }
@@ -67,6 +69,9 @@ type speeds struct {
 	Device      string  `json:"device"`
 	PromptTPS   float64 `json:"prompt_tps"`
 	GenerateTPS float64 `json:"generate_tps"`
+	// On a GPU:
+	PerPrompt *deviceWork `json:"per_prompt,omitempty"`
+	PerToken  *deviceWork `json:"per_generated_token,omitempty"`
 }
 
 func (b *speedBench) run(ctx context.Context) (result speeds, err error) {
@@ -78,7 +83,9 @@ func (b *speedBench) run(ctx context.Context) (result speeds, err error) {
 	if result.PromptTPS, err = b.median(ctx, b.prompt, 1, b.prompt); err != nil {
 		return result, err
 	}
+	result.PerPrompt = workBetween(b.before, b.model.DeviceUse(), min(b.prompt, 1)*b.streams)
 	result.GenerateTPS, err = b.median(ctx, 1, b.generate, b.generate)
+	result.PerToken = workBetween(b.before, b.model.DeviceUse(), b.generate*b.streams)
 	return result, err
 }
 
@@ -122,6 +129,7 @@ func (b *speedBench) extend(prompts [][]int32, tokens int) (longer [][]int32) {
 }
 
 func (b *speedBench) time(ctx context.Context, prompts [][]int32, generate int) (time.Duration, error) {
+	b.before = b.model.DeviceUse()
 	errs, start := make([]error, len(prompts)), time.Now()
 	var calls sync.WaitGroup
 	for i, prompt := range prompts {

@@ -40,11 +40,11 @@ type cacheLayer struct {
 	pageBytes int
 }
 
-// firstPages is enough for most conversations. A buffer takes memory only where it is written.
-const firstPages = 4096 / compute.PageTokens
+// FirstCacheTokens is enough for most conversations. On the CPU, a buffer takes memory only where it is written.
+const FirstCacheTokens = 4096
 
 func newCache(backend compute.Backend, shapes []compute.KVShape, context int) (*cache, error) {
-	c := &cache{capacity: min(firstPages, pagesFor(context)), limit: math.MaxInt32 / compute.PageTokens}
+	c := &cache{capacity: pagesFor(min(FirstCacheTokens, context)), limit: math.MaxInt32 / compute.PageTokens}
 	for _, shape := range shapes {
 		buffer, err := backend.Allocate(c.capacity * shape.PageBytes())
 		if err != nil {
