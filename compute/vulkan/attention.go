@@ -1,0 +1,108 @@
+//go:build cgo && (!darwin || vulkan)
+
+package vulkan
+
+import "github.com/godwit/godwit/compute"
+
+// paging is the twin of Paging in paging.glsl.
+type paging struct {
+	cache, positions, tables, pages, faults uint64
+	entries, capacity                       int32
+	heads, dim                              uint32
+}
+
+// paddedDim returns the room for a head in the cache that a node uses.
+func paddedDim(n *compute.Tensor) int { return int(n.Inputs[0].Shape[3]) / compute.PageTokens }
+
+func (pl *planner) pagingOf(n *compute.Tensor) paging {
+	cache, pages := n.Inputs[0], n.Inputs[3]
+	use := pl.read
+	if n.Op == compute.OpStoreKV {
+		use = pl.write
+	}
+	return paging{use(cache), pl.read(n.Inputs[1]), pl.read(n.Inputs[2]), pl.read(pages), pl.faults(),
+		encode(pages.Shape[0]), encode(cache.Shape[0]), uint32(cache.Shape[2]), uint32(paddedDim(n))}
+}
+
+func (pl *planner) storeKV(n *compute.Tensor) {
+	keys, values := n.Inputs[4], n.Inputs[5]
+	pl.threadEach("elementwise", elementwiseOps[n.Op], 0, compute.Shape{2, keys.Shape[0], keys.Shape[1], compute.Dim(paddedDim(n) / 2)}, &stridedParameters{
+		a:      at(pl.read(keys), 0, keys.Strides[0], keys.Strides[1]),
+		b:      at(pl.read(values), 0, values.Strides[0], values.Strides[1]),
+		paging: pl.pagingOf(n), extent: encode(keys.Shape[2]),
+	})
+}
+
+func (pl *planner) cached(n *compute.Tensor) {
+	pl.elementwise(n, &stridedParameters{paging: pl.pagingOf(n)})
+}
+
+// attentionParameters is the twin of Parameters in attention.glsl.
+type attentionParameters struct {
+	paging                                          paging
+	queries, result, partials                       uint64
+	tokens                                          int32
+	heads, headDim, tokenStride, headStride, splits uint32
+	scale                                           float32
+}
+
+const (
+	attentionThreads = 128
+	maxHeadDim       = 4 * attentionThreads
+
+	// maxLoneTokens is the largest pass whose tokens each have their own workgroups. Up to this
+	// many are likely to be from different sequences, which share no keys.
+	maxLoneTokens = 32
+	maxTileHeads  = 8
+	maxTileRows   = 32 // queries of a workgroup
+
+	// busyGroups is about two workgroups for each core of a large GPU. Keys are split until there are that many.
+	busyGroups = 256
+	maxSplits  = 32
+)
+
+// partialsBytes bounds what the splits leave for their merge: they have at most busyGroups workgroups.
+func partialsBytes(n *compute.Tensor) int { return 4 * busyGroups * maxTileRows * (paddedDim(n) + 2) }
+
+// attentionTile returns how many tokens and query heads a workgroup takes. They read each key once.
+func (pl *planner) attentionTile(tokens, sharing, dim int) (tileTokens, tileHeads int) {
+	// A query has its values and a page's weights in shared memory. Its sums are in registers, 32 to a thread at most.
+	rows := min(maxTileRows, (pl.sharedBytes-4<<10)/(4*(dim+compute.PageTokens+4)), 32*attentionThreads/dim)
+	for tileHeads = min(maxTileHeads, rows); sharing%tileHeads != 0; tileHeads-- {
+	}
+	if tokens <= maxLoneTokens {
+		return 1, tileHeads
+	}
+	return rows / tileHeads, tileHeads
+}
+
+func (pl *planner) attention(n *compute.Tensor) {
+	queries, dim := n.Inputs[4], paddedDim(n)
+	tokens, heads, headDim := pl.bound(n.Shape[0]), int(n.Shape[1]), int(n.Shape[2])
+	tileTokens, tileHeads := pl.attentionTile(tokens, heads/int(n.Inputs[0].Shape[2]), dim)
+	tiles := ceilDiv(tokens, tileTokens) * (heads / tileHeads)
+	pages := max(1, pl.bound(n.Inputs[3].Shape[0])) // no sequence has more
+	splits := max(1, min(maxSplits, pages/2, busyGroups/max(1, tiles)))
+
+	p := attentionParameters{
+		paging: pl.pagingOf(n), queries: pl.read(queries), tokens: encode(n.Shape[0]), heads: uint32(heads), headDim: uint32(headDim),
+		tokenStride: uint32(queries.Strides[0]), headStride: uint32(queries.Strides[1]), splits: uint32(splits), scale: n.Factor,
+	}
+	if splits == 1 {
+		p.result = pl.write(n)
+	} else {
+		p.partials = pl.writeRegion(pl.program.scratch)
+	}
+	threads := attentionThreads
+	if tileTokens*tileHeads == 1 && dim <= 4*compute.PageTokens {
+		threads = compute.PageTokens // one for each key
+	}
+	pl.add(dispatch{kernel{"attention", [10]int{threads, dim, tileTokens, tileHeads}}, bytesOf(&p), tiles * splits,
+		4 * tileTokens * tileHeads * dim * compute.PageTokens * ceilDiv(pages, splits)})
+
+	if splits > 1 {
+		merge := p
+		merge.partials, merge.result = pl.readRegion(pl.program.scratch), pl.write(n)
+		pl.add(dispatch{kernel{"attention_merge", [10]int{64}}, bytesOf(&merge), ceilDiv(tokens*heads*headDim, 64), 64 * splits * valueWork})
+	}
+}
