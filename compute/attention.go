@@ -99,3 +99,19 @@ func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Te
 		require(slices.Equal(queries.Shape, Shape{tokens, heads, headDim}) && heads > 0 && c.shape.Heads > 0 && int(heads)%c.shape.Heads == 0,
 			"queries must be [tokens, a multiple of the cache's heads, headDim]")
 }
+
+// OpWholeAttention has queries, keys and values as its operands. It uses Factor.
+const OpWholeAttention Op = "whole_attention"
+
+// AttendWhole is an encoder's attention, in which every token sees every other. Queries, keys and values are
+// [tokens, heads, headDim], and a backend may round each of them, and the weights, to about 16 bits.
+//
+// Its composed form stores the tokens in the cache by one paging, and attends by another, in which each has
+// the last position. So the cache's pages are left with no particular contents.
+func (c Cache) AttendWhole(store, last Paging, queries, keys, values *Tensor, scale float32) *Tensor {
+	g := queries.Graph
+	composed := c.Store(store, keys, values).Attend(last, queries, scale, g.Largest(keys.dim(0))) // checks the shapes
+	n := g.node(OpWholeAttention, quant.F32, queries.Shape, queries.denseRows(), keys.denseRows(), values.denseRows())
+	n.Factor, n.compose = scale, func() *Tensor { return composed }
+	return n
+}

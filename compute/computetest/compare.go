@@ -112,7 +112,7 @@ func readValues(program compute.Program, t *compute.Tensor, sizes []int) ([]floa
 
 func ggmlTolerance(op compute.Op) float64 {
 	switch op {
-	case compute.OpMatMul, compute.OpAttention:
+	case compute.OpMatMul, compute.OpAttention, compute.OpWholeAttention:
 		return 5e-4
 	case compute.OpSoftmax:
 		return 1e-6

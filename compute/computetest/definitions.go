@@ -36,12 +36,13 @@ var definitions = map[compute.Op]definition{
 	compute.OpSoftmax: func(r *reference, n *compute.Tensor, index []int) float64 {
 		return softmax(r.row(n.Inputs[0], index...))[index[len(index)-1]]
 	},
-	compute.OpRMSNorm:   norm,
-	compute.OpLayerNorm: norm,
-	compute.OpMatMul:    matmul,
-	compute.OpRotations: rotation,
-	compute.OpRotate:    rotate,
-	compute.OpAttention: attention,
+	compute.OpRMSNorm:        norm,
+	compute.OpLayerNorm:      norm,
+	compute.OpMatMul:         matmul,
+	compute.OpRotations:      rotation,
+	compute.OpRotate:         rotate,
+	compute.OpAttention:      attention,
+	compute.OpWholeAttention: wholeAttention,
 }
 
 func elementwise(f func(a, b float64) float64) definition {

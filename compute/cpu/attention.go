@@ -80,14 +80,19 @@ func (a *attention) cutTiles() {
 	}
 }
 
-// item cuts the tiles into a run for each worker, whose tokens are then in its cache from the ops
-// before. Within a run it goes through one head before the next, whose keys then stay there too.
 func (a *attention) item(item int) (t tile, head int) {
+	index, head := a.tileAndHead(item, len(a.tiles), a.heads)
+	return a.tiles[index], head
+}
+
+// tileAndHead cuts the tiles into a run for each worker, whose tokens are then in its cache from the ops
+// before. Within a run it goes through one head before the next, whose keys then stay there too.
+func (p *program) tileAndHead(item, tiles, heads int) (tile, head int) {
 	const leastTiles = 8
-	run := min(len(a.tiles), max(leastTiles, ceilDiv(len(a.tiles), a.backend.team.Threads())))
-	first := item / (run * a.heads) * run
-	item, run = item-first*a.heads, min(run, len(a.tiles)-first)
-	return a.tiles[first+item%run], item / run
+	run := min(tiles, max(leastTiles, ceilDiv(tiles, p.backend.team.Threads())))
+	first := item / (run * heads) * run
+	item, run = item-first*heads, min(run, tiles-first)
+	return first + item%run, item / run
 }
 
 func (a *attention) partialStride() int { return a.paddedDim + alignment/4 }

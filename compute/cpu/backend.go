@@ -51,6 +51,9 @@ func (b *Backend) String() string {
 
 // Supports reports whether the backend runs the node as it is.
 func (b *Backend) Supports(node *compute.Tensor) bool {
+	if node.Op == compute.OpWholeAttention {
+		return b.supportsWholeAttention(node)
+	}
 	return node.Op == compute.OpMatMul || builders[node.Op] != nil
 }
 

@@ -15,28 +15,29 @@ type builder func(p *program, node *compute.Tensor, out *operand, in []*operand)
 
 // builders has every op but matmul, whose steps take in their neighbours: see fuser.
 var builders = map[compute.Op]builder{
-	compute.OpAdd:          buildMap,
-	compute.OpSub:          buildMap,
-	compute.OpMul:          buildMap,
-	compute.OpDiv:          buildMap,
-	compute.OpSiLU:         buildMap,
-	compute.OpGELU:         buildMap,
-	compute.OpGELUExact:    buildMap,
-	compute.OpIm2Col:       buildIm2Col,
-	compute.OpSwiGLU:       buildMap,
-	compute.OpCopy:         buildCopy,
-	compute.OpScale:        buildScale,
-	compute.OpRows:         buildRows,
-	compute.OpRMSNorm:      buildNorm,
-	compute.OpLayerNorm:    buildNorm,
-	compute.OpSoftmax:      buildSoftmax,
-	compute.OpRotations:    buildRotations,
-	compute.OpRotate:       buildRotate,
-	compute.OpStoreKV:      buildStoreKV,
-	compute.OpAttention:    buildAttention,
-	compute.OpCachedKeys:   buildCached,
-	compute.OpCachedValues: buildCached,
-	compute.OpCausalMask:   buildCausalMask,
+	compute.OpAdd:            buildMap,
+	compute.OpSub:            buildMap,
+	compute.OpMul:            buildMap,
+	compute.OpDiv:            buildMap,
+	compute.OpSiLU:           buildMap,
+	compute.OpGELU:           buildMap,
+	compute.OpGELUExact:      buildMap,
+	compute.OpIm2Col:         buildIm2Col,
+	compute.OpSwiGLU:         buildMap,
+	compute.OpCopy:           buildCopy,
+	compute.OpScale:          buildScale,
+	compute.OpRows:           buildRows,
+	compute.OpRMSNorm:        buildNorm,
+	compute.OpLayerNorm:      buildNorm,
+	compute.OpSoftmax:        buildSoftmax,
+	compute.OpRotations:      buildRotations,
+	compute.OpRotate:         buildRotate,
+	compute.OpStoreKV:        buildStoreKV,
+	compute.OpAttention:      buildAttention,
+	compute.OpWholeAttention: buildWholeAttention,
+	compute.OpCachedKeys:     buildCached,
+	compute.OpCachedValues:   buildCached,
+	compute.OpCausalMask:     buildCausalMask,
 }
 
 // alignment is a cache line, and the widest vector.
@@ -103,7 +104,6 @@ func (c *compiler) place(kept []*compute.Tensor) (err error) {
 	if c.arena, err = c.backend.allocate(bytes + c.encodedBytes); err != nil {
 		return err
 	}
-	preferHugePages(c.arena.data)
 	c.encoded = c.arena.data[bytes:]
 	for _, o := range c.operands {
 		t := o.tensor

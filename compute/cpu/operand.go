@@ -102,6 +102,10 @@ func (o *operand) read(start int, spare []float32) []float32 {
 func (o *operand) floats() []float32 { return reinterpret[float32](o.data) }
 func (o *operand) ints() []int32     { return reinterpret[int32](o.data) }
 
-func reinterpret[T float32 | int32 | uint16](data []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(T(0))))
+type number interface {
+	byte | uint16 | int32 | float32
+}
+
+func reinterpret[To, From number](data []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(From(0)))/int(unsafe.Sizeof(To(0))))
 }

@@ -17,7 +17,10 @@ type Product struct {
 	BStride              int
 	Rows, Columns, Depth int
 	Accumulate           bool
-	Next                 []uint16 // a later B, to fetch into the cache meanwhile
+	// Shorts means that each value of A, and two of B, are a pair of int16 along the depth.
+	// Their exact sum must fit an int32. See [Set.HasShorts].
+	Shorts bool
+	Next   []uint16 // a later B, to fetch into the cache meanwhile
 }
 
 var zeros [64]float32
@@ -26,19 +29,31 @@ var zeros [64]float32
 func (s *Set) Multiply(p *Product) {
 	p.C.first(p.Rows, p.Columns)
 	p.A.first(p.Rows, p.Depth)
-	_ = p.B[(p.Depth-1)*p.BStride+p.Columns-1]
+	halvesPerColumn := 1
+	if p.Shorts {
+		halvesPerColumn = 2
+	}
+	_ = p.B[(p.Depth-1)*p.BStride+halvesPerColumn*p.Columns-1]
 	if p.Columns%ProductColumns != 0 {
 		panic("kernel: ragged columns")
 	}
-	if s.table == nil {
+	switch {
+	case s.table == nil && p.Shorts:
+		p.multiplyShorts()
+		return
+	case s.table == nil:
 		p.multiply()
 		return
 	}
+	products := &s.table.HalfProducts
+	if p.Shorts {
+		products = &s.table.ShortProducts
+	}
 	ahead := int(uintptr(unsafe.Pointer(unsafe.SliceData(p.Next))) - uintptr(unsafe.Pointer(&p.B[0])))
 	for column := 0; column < p.Columns; {
-		width, tiles := s.table.WideColumns, &s.table.WideProducts
+		width, tiles := s.table.WideColumns, &products.Wide
 		if p.Columns-column < width {
-			width, tiles = s.table.Lanes, &s.table.NarrowProducts
+			width, tiles = s.table.Lanes, &products.Narrow
 		}
 		for row := 0; row < p.Rows; row += asm.ProductRows {
 			c := &p.C.Data[row*p.C.Stride+column]
@@ -47,7 +62,7 @@ func (s *Set) Multiply(p *Product) {
 				start, startStride = c, 4*p.C.Stride
 			}
 			tile := tiles[min(p.Rows-row, asm.ProductRows)-1]
-			tile(c, 4*p.C.Stride, start, startStride, &p.A.Data[row*p.A.Stride], 4*p.A.Stride, &p.B[column], 2*p.BStride, p.Depth, ahead)
+			tile(c, 4*p.C.Stride, start, startStride, &p.A.Data[row*p.A.Stride], 4*p.A.Stride, &p.B[halvesPerColumn*column], 2*p.BStride, p.Depth, ahead)
 		}
 		column += width
 	}

@@ -117,17 +117,25 @@ func (s *kernelSet) addOthers() {
 	} {
 		s.entry(k.name, s.add(k.file, k.name, k.generate))
 	}
-	for _, width := range []struct {
-		field   string
-		vectors int
-	}{{"WideProducts", s.columnVectors}, {"NarrowProducts", 1}} {
-		names = nil
-		for rows := 1; rows <= productRows; rows++ {
-			name := fmt.Sprintf("Product%dx%d", rows, width.vectors*s.lanes())
-			names = append(names, s.add("attention", name, func(p *program) { generateHalfProduct(p, rows, width.vectors) }))
-		}
-		s.entry(width.field, "[ProductRows]Product{"+strings.Join(names, ", ")+"}")
+	s.addProducts("Half", false)
+	if s.dot != signedDot { // NEON multiplies int16 no faster than floats
+		s.addProducts("Short", true)
+		s.entry("ToShorts", s.add("attention", "ToShorts", generateToShorts))
+		s.entry("ExpToShorts", s.add("attention", "ExpToShorts", generateExpToShorts))
 	}
+}
+
+func (s *kernelSet) addProducts(kind string, shorts bool) {
+	var widths []string
+	for _, vectors := range []int{s.columnVectors, 1} {
+		var names []string
+		for rows := 1; rows <= productRows; rows++ {
+			name := fmt.Sprintf("%sProduct%dx%d", kind, rows, vectors*s.lanes())
+			names = append(names, s.add("attention", name, func(p *program) { generateProduct(p, rows, vectors, shorts) }))
+		}
+		widths = append(widths, "[ProductRows]Product{"+strings.Join(names, ", ")+"},\n")
+	}
+	s.entry(kind+"Products", "Products{\n"+strings.Join(widths, "")+"}")
 }
 
 func (s *kernelSet) bindings() string {

@@ -28,7 +28,7 @@ func TestCommittedFilesAreCurrent(t *testing.T) {
 
 // An AVX-512 register or suffix would pass every test on an AVX-512 CPU, and fault on others.
 func TestAVX2UsesNothingWider(t *testing.T) {
-	wider := regexp.MustCompile(`\b(Z\d+|K\d|[XY](1[6-9]|[23]\d)|BCST|VPDPBUSD|VPTERNLOG.|VPROL.|VPMOV[DQW][BWD]|V\w+32X\d|VP(AND|OR|XOR)[DQ])\b`)
+	wider := regexp.MustCompile(`\b(Z\d+|K\d|[XY](1[6-9]|[23]\d)|BCST|VPDP....|VPTERNLOG.|VPROL.|VPMOV[DQW][BWD]|V\w+32X\d|VP(AND|OR|XOR)[DQ])\b`)
 	for name, text := range generate() {
 		if found := wider.FindString(text); strings.HasPrefix(name, "avx2") && found != "" {
 			t.Errorf("%s uses %s", name, found)

@@ -45,6 +45,7 @@ var x86Forms = map[opcode]x86Form{
 	opToFloat:    {"VCVTDQ2PS", true, false},
 	opRound:      {"VCVTPS2DQ", true, false},
 	opDot:        {"VPDPBUSD", true, false},
+	opDotShorts:  {"VPDPWSSD", true, true},
 	opMulPairs:   {"VPMADDUBSW", false, false},
 	opAddShorts:  {"VPADDW", false, true},
 	opWidenPairs: {"VPMADDWD", false, true},

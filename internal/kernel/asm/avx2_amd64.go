@@ -24,19 +24,27 @@ var AVX2 = Table{
 		{"IQ4_NL", 0, avx2Quantize32, avx2MatmulIQ4NL},
 		{"IQ4_XS", 0, avx2Quantize32, avx2MatmulIQ4XS},
 	},
-	Mappings:       []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU},
-	Affine:         avx2Affine,
-	Blend:          avx2Blend,
-	Rotate:         avx2Rotate,
-	ToHalves:       avx2ToHalves,
-	Sum:            avx2Sum,
-	Max:            avx2Max,
-	SumSquares:     avx2SumSquares,
-	Exp:            avx2Exp,
-	SumExp:         avx2SumExp,
-	SkipBelow:      avx2SkipBelow,
-	WideProducts:   [ProductRows]Product{avx2Product1x16, avx2Product2x16, avx2Product3x16, avx2Product4x16, avx2Product5x16, avx2Product6x16},
-	NarrowProducts: [ProductRows]Product{avx2Product1x8, avx2Product2x8, avx2Product3x8, avx2Product4x8, avx2Product5x8, avx2Product6x8},
+	Mappings:   []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU},
+	Affine:     avx2Affine,
+	Blend:      avx2Blend,
+	Rotate:     avx2Rotate,
+	ToHalves:   avx2ToHalves,
+	Sum:        avx2Sum,
+	Max:        avx2Max,
+	SumSquares: avx2SumSquares,
+	Exp:        avx2Exp,
+	SumExp:     avx2SumExp,
+	SkipBelow:  avx2SkipBelow,
+	HalfProducts: Products{
+		[ProductRows]Product{avx2HalfProduct1x16, avx2HalfProduct2x16, avx2HalfProduct3x16, avx2HalfProduct4x16, avx2HalfProduct5x16, avx2HalfProduct6x16},
+		[ProductRows]Product{avx2HalfProduct1x8, avx2HalfProduct2x8, avx2HalfProduct3x8, avx2HalfProduct4x8, avx2HalfProduct5x8, avx2HalfProduct6x8},
+	},
+	ShortProducts: Products{
+		[ProductRows]Product{avx2ShortProduct1x16, avx2ShortProduct2x16, avx2ShortProduct3x16, avx2ShortProduct4x16, avx2ShortProduct5x16, avx2ShortProduct6x16},
+		[ProductRows]Product{avx2ShortProduct1x8, avx2ShortProduct2x8, avx2ShortProduct3x8, avx2ShortProduct4x8, avx2ShortProduct5x8, avx2ShortProduct6x8},
+	},
+	ToShorts:       avx2ToShorts,
+	ExpToShorts:    avx2ExpToShorts,
 	SquareProducts: [2][2]SquareProduct{{avx2SquareProduct4, avx2SquareProduct6}, {avx2SquareTransposedProduct4, avx2SquareTransposedProduct6}},
 	RoundEven:      avx2RoundEven,
 	RoundUneven:    avx2RoundUneven,
@@ -173,40 +181,82 @@ func avx2SumExp(src *float32, count int, shift float32) float32
 func avx2SkipBelow(src *float32, count int, limit float32) int
 
 //go:noescape
-func avx2Product1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx2Product6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx2HalfProduct6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortProduct6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ToShorts(dst *uint16, src *float32, count int, scale float32)
+
+//go:noescape
+func avx2ExpToShorts(dst *uint16, src *float32, count int, scale float32, shift float32) float32
 
 //go:noescape
 func avx2SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)

@@ -24,19 +24,27 @@ var AVX512 = Table{
 		{"IQ4_NL", 128, avx512Quantize32, avx512MatmulIQ4NL},
 		{"IQ4_XS", 128, avx512Quantize32, avx512MatmulIQ4XS},
 	},
-	Mappings:       []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU},
-	Affine:         avx512Affine,
-	Blend:          avx512Blend,
-	Rotate:         avx512Rotate,
-	ToHalves:       avx512ToHalves,
-	Sum:            avx512Sum,
-	Max:            avx512Max,
-	SumSquares:     avx512SumSquares,
-	Exp:            avx512Exp,
-	SumExp:         avx512SumExp,
-	SkipBelow:      avx512SkipBelow,
-	WideProducts:   [ProductRows]Product{avx512Product1x64, avx512Product2x64, avx512Product3x64, avx512Product4x64, avx512Product5x64, avx512Product6x64},
-	NarrowProducts: [ProductRows]Product{avx512Product1x16, avx512Product2x16, avx512Product3x16, avx512Product4x16, avx512Product5x16, avx512Product6x16},
+	Mappings:   []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU},
+	Affine:     avx512Affine,
+	Blend:      avx512Blend,
+	Rotate:     avx512Rotate,
+	ToHalves:   avx512ToHalves,
+	Sum:        avx512Sum,
+	Max:        avx512Max,
+	SumSquares: avx512SumSquares,
+	Exp:        avx512Exp,
+	SumExp:     avx512SumExp,
+	SkipBelow:  avx512SkipBelow,
+	HalfProducts: Products{
+		[ProductRows]Product{avx512HalfProduct1x64, avx512HalfProduct2x64, avx512HalfProduct3x64, avx512HalfProduct4x64, avx512HalfProduct5x64, avx512HalfProduct6x64},
+		[ProductRows]Product{avx512HalfProduct1x16, avx512HalfProduct2x16, avx512HalfProduct3x16, avx512HalfProduct4x16, avx512HalfProduct5x16, avx512HalfProduct6x16},
+	},
+	ShortProducts: Products{
+		[ProductRows]Product{avx512ShortProduct1x64, avx512ShortProduct2x64, avx512ShortProduct3x64, avx512ShortProduct4x64, avx512ShortProduct5x64, avx512ShortProduct6x64},
+		[ProductRows]Product{avx512ShortProduct1x16, avx512ShortProduct2x16, avx512ShortProduct3x16, avx512ShortProduct4x16, avx512ShortProduct5x16, avx512ShortProduct6x16},
+	},
+	ToShorts:       avx512ToShorts,
+	ExpToShorts:    avx512ExpToShorts,
 	SquareProducts: [2][2]SquareProduct{{avx512SquareProduct4, avx512SquareProduct6}, {avx512SquareTransposedProduct4, avx512SquareTransposedProduct6}},
 	RoundEven:      avx512RoundEven,
 	RoundUneven:    avx512RoundUneven,
@@ -173,40 +181,82 @@ func avx512SumExp(src *float32, count int, shift float32) float32
 func avx512SkipBelow(src *float32, count int, limit float32) int
 
 //go:noescape
-func avx512Product1x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct1x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product2x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct2x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product3x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct3x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product4x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct4x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product5x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct5x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product6x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct6x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func avx512Product6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func avx512HalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct1x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct2x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct3x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct4x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct5x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct6x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ToShorts(dst *uint16, src *float32, count int, scale float32)
+
+//go:noescape
+func avx512ExpToShorts(dst *uint16, src *float32, count int, scale float32, shift float32) float32
 
 //go:noescape
 func avx512SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)

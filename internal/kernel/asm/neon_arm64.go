@@ -24,19 +24,21 @@ var NEON = Table{
 		{"IQ4_NL", 0, neonQuantize32, neonMatmulIQ4NL},
 		{"IQ4_XS", 0, neonQuantize32, neonMatmulIQ4XS},
 	},
-	Mappings:       []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU},
-	Affine:         neonAffine,
-	Blend:          neonBlend,
-	Rotate:         neonRotate,
-	ToHalves:       neonToHalves,
-	Sum:            neonSum,
-	Max:            neonMax,
-	SumSquares:     neonSumSquares,
-	Exp:            neonExp,
-	SumExp:         neonSumExp,
-	SkipBelow:      neonSkipBelow,
-	WideProducts:   [ProductRows]Product{neonProduct1x16, neonProduct2x16, neonProduct3x16, neonProduct4x16, neonProduct5x16, neonProduct6x16},
-	NarrowProducts: [ProductRows]Product{neonProduct1x4, neonProduct2x4, neonProduct3x4, neonProduct4x4, neonProduct5x4, neonProduct6x4},
+	Mappings:   []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU},
+	Affine:     neonAffine,
+	Blend:      neonBlend,
+	Rotate:     neonRotate,
+	ToHalves:   neonToHalves,
+	Sum:        neonSum,
+	Max:        neonMax,
+	SumSquares: neonSumSquares,
+	Exp:        neonExp,
+	SumExp:     neonSumExp,
+	SkipBelow:  neonSkipBelow,
+	HalfProducts: Products{
+		[ProductRows]Product{neonHalfProduct1x16, neonHalfProduct2x16, neonHalfProduct3x16, neonHalfProduct4x16, neonHalfProduct5x16, neonHalfProduct6x16},
+		[ProductRows]Product{neonHalfProduct1x4, neonHalfProduct2x4, neonHalfProduct3x4, neonHalfProduct4x4, neonHalfProduct5x4, neonHalfProduct6x4},
+	},
 	SquareProducts: [2][2]SquareProduct{{neonSquareProduct4, neonSquareProduct6}, {neonSquareTransposedProduct4, neonSquareTransposedProduct6}},
 	RoundEven:      neonRoundEven,
 	RoundUneven:    neonRoundUneven,
@@ -173,40 +175,40 @@ func neonSumExp(src *float32, count int, shift float32) float32
 func neonSkipBelow(src *float32, count int, limit float32) int
 
 //go:noescape
-func neonProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct1x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct1x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct2x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct2x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct3x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct3x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct4x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct4x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct5x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct5x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
-func neonProduct6x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
+func neonHalfProduct6x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
 func neonSquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)

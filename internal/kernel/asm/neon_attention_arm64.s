@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-TEXT ·neonProduct1x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct1x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -50,7 +50,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct2x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct2x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -116,7 +116,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct3x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct3x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -200,7 +200,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct4x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct4x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -302,7 +302,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct5x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct5x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -422,7 +422,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct6x16(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct6x16(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -560,7 +560,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct1x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct1x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -593,7 +593,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct2x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct2x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -635,7 +635,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct3x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct3x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -686,7 +686,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct4x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct4x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -746,7 +746,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct5x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct5x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2
@@ -815,7 +815,7 @@ l2:
 	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonProduct6x4(SB), NOSPLIT, $0-80
+TEXT ·neonHalfProduct6x4(SB), NOSPLIT, $0-80
 	MOVD c+0(FP), R0
 	MOVD cStride+8(FP), R1
 	MOVD start+16(FP), R2

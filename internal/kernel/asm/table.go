@@ -22,7 +22,12 @@ type Table struct {
 	SumExp     func(src *float32, count int, shift float32) float32
 	SkipBelow  func(src *float32, count int, limit float32) int
 
-	WideProducts, NarrowProducts [ProductRows]Product // by rows - 1
+	HalfProducts Products
+
+	// These are nil where they would be no faster than floats.
+	ShortProducts Products
+	ToShorts      func(dst *uint16, src *float32, count int, scale float32)
+	ExpToShorts   func(dst *uint16, src *float32, count int, scale, shift float32) float32
 
 	SquareProducts         [2][2]SquareProduct // plain and transposed, for 4 and 6 rows
 	RoundEven, RoundUneven func(codes, errors, targets, feedback, levels, grid *float32, size, done int)
@@ -56,6 +61,9 @@ type Matmul struct {
 
 // A Mapping is an elementwise function over rows. Its strides count floats.
 type Mapping func(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows, columns int)
+
+// Products are the tiles of one type, by rows - 1.
+type Products struct{ Wide, Narrow [ProductRows]Product }
 
 // A Product is a tile of c = start + a·b. Its strides count bytes.
 type Product func(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride, depth, ahead int)
