@@ -116,6 +116,7 @@ check_model() {
 step devices "$godwit" run --list-devices && say "$(cat "$log")"
 step support "$godwit" bench ops --device "$device" --mode support || exit 1
 check_ops ops
+GODWIT_VULKAN_MATRICES=off check_ops ops-plain
 for model in "${models[@]}"; do
 	step "$model" "$here/randmodel" "$model" "$work/F16.gguf" || continue
 	for type in F16 Q8_0 Q4_0 Q4_K_M; do
@@ -129,5 +130,7 @@ for model in "${models[@]}"; do
 	rm -f "$work"/*.gguf
 done
 step perf "$godwit" bench ops --device "$device" --mode perf "${perf[@]}" && say "$(cat "$log")"
+GODWIT_VULKAN_MATRICES=off step perf-plain "$godwit" bench ops --device "$device" --mode perf "${perf[@]}" --match "batch 512" &&
+	say "Without cooperative matrices:"$'\n'"$(cat "$log")"
 say "$failures checks failed"
 [ $failures = 0 ]

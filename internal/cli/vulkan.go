@@ -1,0 +1,3 @@
+package cli
+
+import _ "github.com/godwit/godwit/compute/vulkan" // empty without cgo, and on macOS without the tag vulkan
