@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"unsafe"
 )
 
 // valueType is the id of a metadata type in the file.
@@ -70,6 +71,11 @@ func ValueOf[T Scalar](x T) Value {
 func ArrayOf[T Scalar](xs []T) Value {
 	var data []byte
 	if texts, ok := any(xs).([]string); ok {
+		size := 8 * len(texts)
+		for _, text := range texts {
+			size += len(text)
+		}
+		data = make([]byte, 0, size)
 		for _, text := range texts {
 			data = appendString(data, text)
 		}
@@ -77,7 +83,7 @@ func ArrayOf[T Scalar](xs []T) Value {
 		data, _ = binary.Append(nil, binary.LittleEndian, xs) // can't fail: the other types have fixed sizes
 	}
 	var zero T
-	v := Value{count: len(xs), data: string(data)}
+	v := Value{count: len(xs), data: unsafe.String(unsafe.SliceData(data), len(data))}
 	for name := fmt.Sprintf("%T", zero); valueTypes[v.elem].name != name; {
 		v.elem++
 	}

@@ -104,12 +104,10 @@ func (p *binParser) vocabulary(size int, meta *gguf.Metadata) {
 	if !p.need(4 * count) {
 		return
 	}
-	tokens := make([][]byte, count)
-	for i := range tokens {
-		tokens[i] = p.take(p.int())
-	}
-	if p.err == nil {
-		tokenizer.FromRanks(tokens[:texts], controls, meta)
+	next := func() []byte { return p.take(p.int()) }
+	tokenizer.FromRanks(texts, next, controls, meta)
+	for range count - texts {
+		next()
 	}
 }
 

@@ -48,6 +48,7 @@ func (n *network) Encode(p *models.Pass, mel *compute.Tensor) *compute.Tensor {
 
 func (n *network) Remember(p *models.Pass, i int, audio *compute.Tensor) compute.Cache {
 	cross := &n.decoder[i].cross
+	audio = audio.Reshape(audio.Shape...) // a view of its own, or all layers' projections would be one step and in memory at once
 	return n.overAudio.Remember(p, i, cross.k.Forward(p, audio), cross.v.Forward(p, audio))
 }
 
