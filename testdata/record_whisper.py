@@ -1,10 +1,13 @@
 """Makes the tiny Whisper checkpoint beside this file, and records what OpenAI's decoder makes of it.
 
-Usage: python record_whisper.py    (needs torch, transformers and openai-whisper)
+Usage: python record_whisper.py WHISPER_CPP    (a built checkout; needs torch, transformers and openai-whisper)
 """
 
 import json
 import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import tiktoken
@@ -132,6 +135,16 @@ def save(model, saved_tokenizer, end):
     saved_tokenizer.save(str(FOLDER / "tokenizer.json"), pretty=False)
 
 
+def save_bin(saved_tokenizer, whisper_cpp):
+    """Converts the checkpoint with whisper.cpp's own tools."""
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(shutil.copytree(FOLDER, name, dirs_exist_ok=True))
+        (work / "vocab.json").write_text(json.dumps(saved_tokenizer.get_vocab(with_added_tokens=False)))
+        (work / "added_tokens.json").write_text("{}")
+        subprocess.run([sys.executable, whisper_cpp / "models/convert-h5-to-ggml.py", work, Path(whisper.__file__).parents[1], work], check=True)
+        subprocess.run([whisper_cpp / "build/bin/whisper-quantize", work / "ggml-model.bin", HERE / "tiny-whisper-q5_1.bin", "q5_1"], check=True)
+
+
 def main():
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)
@@ -143,6 +156,7 @@ def main():
     else:
         raise SystemExit("no seed makes a good test")
     save(model, saved_tokenizer, tokenizer.eot)
+    save_bin(saved_tokenizer, Path(sys.argv[1]))
 
     text = [t for t in reference["beams"]["tokens"] if t < tokenizer.eot]
     tokenizer.split_to_word_tokens = lambda tokens: ([""] * len(tokens), [[t] for t in tokens])

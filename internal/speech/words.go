@@ -20,29 +20,18 @@ type Word struct {
 // unspaced are the languages that put no space between words. There, each token of whole characters is a word.
 var unspaced = []string{"zh", "ja", "th", "lo", "my", "yue"}
 
-// addWords times the words by where the alignment heads look while the decoder reads the text again
-// without timestamps. Each segment then runs from its first word to its last.
+// addWords gives the segments their words. Each then runs from its first word to its last.
 func (w *window) addWords(ctx context.Context, segments []Segment, language string, opening []int32, samples int, speech []audio.Span) error {
-	tokens := append(slices.Clone(opening), w.vocabulary.NoTimestamps)
+	var text []int32
 	for _, s := range segments {
 		for _, p := range s.pieces {
-			tokens = append(tokens, p.ID)
+			text = append(text, p.ID)
 		}
 	}
-	tokens = append(tokens, w.vocabulary.End)
-	var heads [][]float32
-	err := w.withTurn(ctx, func() (err error) {
-		heads, err = w.runner.Align(ctx, &w.source, tokens)
-		return err
-	})
+	starts, err := w.align(ctx, opening, text, max(1, samples/stepSamples))
 	if err != nil {
 		return err
 	}
-	match, err := attentionMatch(ctx, heads, len(tokens), max(1, samples/stepSamples))
-	if err != nil {
-		return err
-	}
-	starts := warp(match[len(opening) : len(tokens)-1]) // a row looks for the token after its own
 	spaced := !slices.Contains(unspaced, language) || opening[len(opening)-1] == w.vocabulary.Translate
 	for i := range segments {
 		s := &segments[i]
@@ -50,6 +39,25 @@ func (w *window) addWords(ctx context.Context, segments []Segment, language stri
 		s.Start, s.End = s.Words[0].Start, s.Words[len(s.Words)-1].End
 	}
 	return nil
+}
+
+// align returns the step at which each token starts, and then where the last one ends. It follows
+// where the alignment heads look while the decoder reads the text again without timestamps.
+func (w *window) align(ctx context.Context, opening, text []int32, steps int) ([]int, error) {
+	tokens := slices.Concat(opening, []int32{w.vocabulary.NoTimestamps}, text, []int32{w.vocabulary.End})
+	var heads [][]float32
+	err := w.withTurn(ctx, func() (err error) {
+		heads, err = w.runner.Align(ctx, &w.source, tokens)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	match, err := attentionMatch(ctx, heads, len(tokens), steps)
+	if err != nil {
+		return nil, err
+	}
+	return warp(match[len(opening) : len(tokens)-1]), nil // a row looks for the token after its own
 }
 
 // timeWords joins pieces into words, given the step at which each piece starts, and the one after them.
