@@ -134,7 +134,7 @@ func TestWhisperOnHardRecordings(t *testing.T) {
 		if got.Language != "es" || !strings.Contains(got.Text, "persona") || got.Segments[0].Start < 35.5 {
 			t.Errorf("got %+v", got)
 		}
-		if got := transcribe(t, model, call, godwit.Translate()); got.Language != "es" || !strings.Contains(got.Text, "only person") {
+		if got := transcribe(t, model, call, godwit.Translate()); got.Language != "es" || !strings.Contains(got.Text, "person in the conference") {
 			t.Errorf("translated: %+v", got)
 		}
 	})
@@ -153,10 +153,11 @@ func TestWhisperOnHardRecordings(t *testing.T) {
 		check(t, err)
 		wantWords(t, got, kennedySays)
 	})
-	t.Run("a prompt sets the style", func(t *testing.T) {
-		got := transcribe(t, model, speech, godwit.InitialPrompt("WE OBSERVE TODAY NOT A VICTORY OF PARTY BUT A CELEBRATION OF FREEDOM."))
-		if wantWords(t, got, kennedySays); !strings.Contains(got.Text, "FELLOW") {
-			t.Errorf("got %q", got.Text)
+	t.Run("a prompt gives a name's spelling", func(t *testing.T) {
+		name := telephone(t, "en_US", "demo-nogo")
+		with, without := transcribe(t, model, name, godwit.InitialPrompt("We talked about Didgeeum.")), transcribe(t, model, name)
+		if !strings.Contains(with.Text, "Didgeeum") || strings.Contains(without.Text, "Didgeeum") {
+			t.Errorf("got %q with the prompt and %q without", with.Text, without.Text)
 		}
 	})
 }

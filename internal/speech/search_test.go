@@ -2,6 +2,7 @@ package speech
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
@@ -119,6 +120,11 @@ func TestAlignmentMatchesOpenAI(t *testing.T) {
 func withoutPositions(file *gguf.File) {
 	positions, _ := file.Tensor("position_embd.weight")
 	clear(positions.Data)
+	norm, _ := file.Tensor("output_norm.weight")
+	for i := 0; i < len(norm.Data); i += 4 { // flatter logits, so that sampling can get out
+		halved := math.Float32frombits(binary.LittleEndian.Uint32(norm.Data[i:])) / 2
+		binary.LittleEndian.PutUint32(norm.Data[i:], math.Float32bits(halved))
+	}
 }
 
 func TestALoopIsRetriedAndNeverPrompts(t *testing.T) {

@@ -81,16 +81,3 @@ func (e *Engine) spell(segments []Segment) {
 		s.Confidence = confidence(s.pieces)
 	}
 }
-
-// trim narrows a span to the speech that it overlaps, and reports whether there is any.
-func trim(span audio.Span, speech []audio.Span) (audio.Span, bool) {
-	first := slices.IndexFunc(speech, func(s audio.Span) bool { return s.End > span.Start })
-	if first < 0 || speech[first].Start >= span.End {
-		return span, false
-	}
-	last := first
-	for last+1 < len(speech) && speech[last+1].Start < span.End {
-		last++
-	}
-	return audio.Span{Start: max(span.Start, speech[first].Start), End: min(span.End, speech[last].End)}, true
-}

@@ -66,7 +66,7 @@ func TestWordsKeepTheirPunctuation(t *testing.T) {
 			pieces = append(pieces, piece{text: text})
 		}
 		var got []string
-		for _, word := range timeWords(pieces, make([]int, len(pieces)+1), c.spaced, nil) {
+		for _, word := range timeWords(pieces, make([]int, len(pieces)+1), c.spaced, clip{}) {
 			got = append(got, word.Text)
 		}
 		if strings.Join(got, "|") != c.want {
@@ -84,6 +84,16 @@ func TestMedian(t *testing.T) {
 		}
 		if got, want := median(x), slices.Sorted(slices.Values(x[:]))[3]; got != want {
 			t.Fatalf("the median of %v is %d, not %d", x, want, got)
+		}
+	}
+}
+
+func TestTheNextWindowStartsInAPause(t *testing.T) {
+	const tenth = audio.SampleRate / 10
+	c := clip{make([]float32, 300*tenth), []audio.Span{{Start: 0, End: 50 * tenth}, {Start: 60 * tenth, End: 300 * tenth}}}
+	for at, want := range map[int]int{2: 2, 20: 20, 47: 50, 55: 55, 63: 59, 70: 70, 298: 298} {
+		if got := c.nearestPause(at * tenth); got != want*tenth {
+			t.Errorf("%d tenths of a second moved to %g, want %d", at, float64(got)/tenth, want)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (t *track) step(ctx context.Context) ([]Segment, error) {
 		t.advance(speech[0].Start - leadIn)
 		return nil, nil
 	}
-	segments, done, err := t.transcribe(ctx, length, speech)
+	segments, done, err := t.transcribe(ctx, clip{t.ahead()[:length], speech})
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (t *track) step(ctx context.Context) ([]Segment, error) {
 }
 
 // transcribe returns the window's segments, with times from its start, and how many of its samples they account for.
-func (t *track) transcribe(ctx context.Context, length int, speech []audio.Span) (segments []Segment, done int, err error) {
+func (t *track) transcribe(ctx context.Context, c clip) (segments []Segment, done int, err error) {
 	w := t.window
 	w.mel.Window(t.features, t.samples, t.margin)
 	if err := w.encode(ctx, t.features); err != nil {
@@ -83,26 +83,30 @@ func (t *track) transcribe(ctx context.Context, length int, speech []audio.Span)
 	opening := w.opening(language, t.options.Translate)
 	r, err := w.read(ctx, t.previous, opening, &t.options)
 	if err != nil || r.silent {
-		return nil, length, err
+		return nil, len(c.samples), err
 	}
-	segments, done = w.cut(r.tokens, length)
-	if segments = heard(segments, speech); len(segments) == 0 {
+	if segments, done = w.cut(r.tokens, len(c.samples)); done < len(c.samples) {
+		done = c.nearestPause(done)
+		last := &segments[len(segments)-1]
+		last.End = max(last.Start, done)
+	}
+	if segments = heard(segments, c); len(segments) == 0 {
 		return nil, done, nil
 	}
 	t.language = language
 	t.remember(segments, r.canPrompt())
 	if t.options.WordTimes {
-		err = w.addWords(ctx, segments, language, opening, length, speech)
+		err = w.addWords(ctx, segments, language, opening, c)
 	}
 	return segments, done, err
 }
 
 // heard narrows each segment to its speech. It drops those with no text, and doubtful ones with no speech.
-func heard(segments []Segment, speech []audio.Span) []Segment {
+func heard(segments []Segment, c clip) []Segment {
 	kept := segments[:0]
 	for _, s := range segments {
 		var audible bool
-		if s.Span, audible = trim(s.Span, speech); strings.TrimSpace(s.Text) != "" && (audible || s.Confidence >= leastUnheard && s.End > s.Start) {
+		if s.Span, audible = c.trim(s.Span); strings.TrimSpace(s.Text) != "" && (audible || s.Confidence >= leastUnheard && s.End > s.Start) {
 			kept = append(kept, s)
 		}
 	}

@@ -21,21 +21,21 @@ type Word struct {
 var unspaced = []string{"zh", "ja", "th", "lo", "my", "yue"}
 
 // addWords gives the segments their words. Each then runs from its first word to its last.
-func (w *window) addWords(ctx context.Context, segments []Segment, language string, opening []int32, samples int, speech []audio.Span) error {
+func (w *window) addWords(ctx context.Context, segments []Segment, language string, opening []int32, c clip) error {
 	var text []int32
 	for _, s := range segments {
 		for _, p := range s.pieces {
 			text = append(text, p.ID)
 		}
 	}
-	starts, err := w.align(ctx, opening, text, max(1, samples/stepSamples))
+	starts, err := w.align(ctx, opening, text, max(1, len(c.samples)/stepSamples))
 	if err != nil {
 		return err
 	}
 	spaced := !slices.Contains(unspaced, language) || opening[len(opening)-1] == w.vocabulary.Translate
 	for i := range segments {
 		s := &segments[i]
-		s.Words, starts = timeWords(s.pieces, starts, spaced, speech), starts[len(s.pieces):]
+		s.Words, starts = timeWords(s.pieces, starts, spaced, c), starts[len(s.pieces):]
 		s.Start, s.End = s.Words[0].Start, s.Words[len(s.Words)-1].End
 	}
 	return nil
@@ -61,14 +61,14 @@ func (w *window) align(ctx context.Context, opening, text []int32, steps int) ([
 }
 
 // timeWords joins pieces into words, given the step at which each piece starts, and the one after them.
-func timeWords(pieces []piece, starts []int, spaced bool, speech []audio.Span) (words []Word) {
+func timeWords(pieces []piece, starts []int, spaced bool, c clip) (words []Word) {
 	for len(pieces) > 0 {
 		length, spoken := wordLength(pieces, spaced)
 		word := Word{Confidence: confidence(pieces[:length])}
 		for _, p := range pieces[:length] {
 			word.Text += p.text
 		}
-		word.Span = longestSpeech(audio.Span{Start: starts[0] * stepSamples, End: starts[spoken] * stepSamples}, speech)
+		word.Span = c.narrowWord(audio.Span{Start: starts[0] * stepSamples, End: starts[spoken] * stepSamples})
 		words, pieces, starts = append(words, word), pieces[length:], starts[length:]
 	}
 	return words
@@ -96,16 +96,4 @@ func wordLength(pieces []piece, spaced bool) (length, spoken int) {
 		spoken = length
 	}
 	return length, spoken
-}
-
-// longestSpeech narrows a word to the longest stretch of speech in it. The alignment leaves no gaps,
-// so a word next to a pause takes in the pause, and often the edge of its neighbour.
-func longestSpeech(word audio.Span, speech []audio.Span) audio.Span {
-	best, longest := word, 0
-	for _, s := range speech {
-		if both := (audio.Span{Start: max(word.Start, s.Start), End: min(word.End, s.End)}); both.End-both.Start > longest {
-			best, longest = both, both.End-both.Start
-		}
-	}
-	return best
 }

@@ -78,7 +78,8 @@ func nonSpeech(t *tokenizer.Tokenizer) (ids []int32) {
 	const symbols = `" # ( ) * + / : ; < = > @ [ \ ] ^ _ ` + "`" + ` { | } ~ 「 」 『 』 << >> <<< >>> -- --- -( -[ (' (" (( )) ((( ))) [[ ]] {{ }} ♪♪ ♪♪♪`
 	const notes = "♩ ♪ ♫ ♬ ♭ ♮ ♯" // one of several tokens is banned by its first
 	ban := func(text string, evenIfSeveral bool) {
-		if tokens := t.Encode(text); len(tokens) == 1 || evenIfSeveral && len(tokens) > 0 {
+		tokens := t.Encode(text)
+		if spelled, _ := t.Decode(tokens); spelled == text && (len(tokens) == 1 || evenIfSeveral) { // old files lack some bytes
 			ids = append(ids, tokens[0])
 		}
 	}
