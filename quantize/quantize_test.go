@@ -30,9 +30,9 @@ func TestSameBytesOnEveryCPUAndThreadCount(t *testing.T) {
 		options quantize.Options
 		want    string
 	}{
-		{quantize.Options{Threads: 1}, "fa86bf7c"},
-		{quantize.Options{Threads: 5}, "fa86bf7c"},
-		{quantize.Options{Imatrix: imatrix}, "12e6b72e"},
+		{quantize.Options{Threads: 1}, "953f37b9"},
+		{quantize.Options{Threads: 5}, "953f37b9"},
+		{quantize.Options{Imatrix: imatrix}, "4cc5db5c"},
 	} {
 		sum := crc32.NewIEEE()
 		for _, fileType := range quantize.Types() {

@@ -6,6 +6,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,11 @@ const (
 // is as it was and nothing is left beside it. Writes fail once ctx is done.
 func Write(ctx context.Context, path string, fill func(w io.Writer) error) error {
 	return replace(ctx, path, false, func(partial *os.File) error {
-		return fill(contextWriter{ctx, partial})
+		w := &writer{ctx: ctx, file: partial}
+		if err := fill(w); err != nil {
+			return err
+		}
+		return w.waitForSync()
 	})
 }
 
@@ -97,29 +102,55 @@ func discard(partial *os.File, keep bool) {
 	}
 }
 
-// flush puts the data on disk before the rename. That takes seconds for a
-// large file, so cancellation does not wait for it.
-func flush(ctx context.Context, f *os.File) error {
+// flush puts the data on disk before the rename.
+func flush(ctx context.Context, f *os.File) error { return await(ctx, startSync(f)) }
+
+func startSync(f *os.File) chan error {
 	done := make(chan error, 1)
 	go func() { done <- f.Sync() }()
+	return done
+}
+
+// await gives up on a sync once ctx is done, since one can take seconds.
+func await(ctx context.Context, synced chan error) error {
 	select {
-	case err := <-done:
-		if err != nil {
-			return err
-		}
+	case err := <-synced:
+		return cmp.Or(err, ctx.Err())
 	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return ctx.Err()
 }
 
-type contextWriter struct {
-	ctx context.Context
-	w   io.Writer
+// syncEvery is how many bytes a writer lets gather before it sends them to the disk.
+const syncEvery = 64 << 20
+
+// A writer keeps the disk busy while the file is being made, so that little is left to flush.
+type writer struct {
+	ctx      context.Context
+	file     *os.File
+	unsynced int
+	synced   chan error // of the last sync started; nil if there is none to wait for
 }
 
-func (c contextWriter) Write(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
+func (w *writer) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return c.w.Write(p)
+	if w.unsynced >= syncEvery && (w.synced == nil || len(w.synced) > 0) {
+		if err := w.waitForSync(); err != nil {
+			return 0, err
+		}
+		w.unsynced, w.synced = 0, startSync(w.file)
+	}
+	w.unsynced += len(p)
+	return w.file.Write(p)
+}
+
+// waitForSync collects the last sync's error, which the system reports only once.
+func (w *writer) waitForSync() error {
+	synced := w.synced
+	if w.synced = nil; synced == nil {
+		return nil
+	}
+	return await(w.ctx, synced)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/godwit/godwit/internal/fault"
+	"github.com/godwit/godwit/internal/kernel"
 	"github.com/godwit/godwit/internal/source"
 	"github.com/godwit/godwit/quant"
 )
@@ -109,26 +110,11 @@ func (g *guess) multiplyByOutputs(ctx context.Context, products []float32, first
 				return err
 			}
 			for i := range rows {
-				products[row+i] *= weightedSquares(e.values[i*columns:][:columns], inputSquares)
+				products[row+i] *= kernel.Default().WeightedSquares(e.values[i*columns:][:columns], inputSquares)
 			}
 		}
 	}
 	return nil
-}
-
-// weightedSquares sums in one order on every CPU, which the vector reductions don't.
-func weightedSquares(x, weights []float32) float32 {
-	var a, b, c, d float32
-	for ; len(x) >= 4 && len(weights) >= 4; x, weights = x[4:], weights[4:] {
-		a += float32(x[0] * x[0] * weights[0])
-		b += float32(x[1] * x[1] * weights[1])
-		c += float32(x[2] * x[2] * weights[2])
-		d += float32(x[3] * x[3] * weights[3])
-	}
-	for i := range x {
-		a += float32(x[i] * x[i] * weights[i])
-	}
-	return a + b + c + d
 }
 
 // hedged adds half the median to each value, since a small gain may be there to tame a large input.

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-var batches = sync.Pool{New: func() any { return new(batch) }}
+var batches = sync.Pool{New: func() any { return &batch{tiles: new([2 * batchGroups * maxGroup]float32)} }}
 
 var equalImportance = slices.Repeat([]float32{1}, batchGroups*maxGroup)
 

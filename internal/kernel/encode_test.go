@@ -86,6 +86,20 @@ func TestLargestFindsNaNAndInfAnywhere(t *testing.T) {
 	})
 }
 
+func TestWeightedSquares(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
+		for _, n := range []int{0, 14, 16, 100, 2048} {
+			x, weights, want := randomFloats(t, rng, n, 1), randomFloats(t, rng, n, 1), 0.0
+			for i := range x {
+				want += float64(x[i]) * float64(x[i]) * float64(weights[i])
+			}
+			got := s.WeightedSquares(x, weights)
+			checkClose(t, "sum", got, want, 1e-3)
+			checkSameBits(t, "sum", []float32{got}, []float32{Generic.WeightedSquares(x, weights)})
+		}
+	})
+}
+
 func BenchmarkEncode(b *testing.B) {
 	src := randomFloats(b, rand.New(rand.NewPCG(1, 2)), 1<<14, 0.02)
 	dst := make([]byte, 4*len(src))

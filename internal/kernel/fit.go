@@ -60,7 +60,8 @@ func (g grid) nearest(y float32) (level float32, index uint8) {
 // A batch is the groups that are being fitted together.
 type batch struct {
 	// tiles has each value followed by its weight. A vector kernel interleaves as many groups as it has lanes.
-	tiles [2 * batchGroups * maxGroup]float32
+	// As an allocation of its own it starts on a cache line.
+	tiles *[2 * batchGroups * maxGroup]float32
 	// values and importance pad what is less than a batch, or gather it from several rows.
 	values, importance [batchGroups * maxGroup]float32
 
@@ -223,4 +224,21 @@ func (b *batch) round(values []float32) {
 			_, b.codes[i] = b.nearest(mul(values[i]+b.mins[g], inverse))
 		}
 	}
+}
+
+// WeightedSquares returns the sum of x²*weights. Unlike the other sums, it has the same bits on every set.
+func (s *Set) WeightedSquares(x, weights []float32) (total float32) {
+	var sums [16]float32
+	weights, whole := weights[:len(x)], 0
+	if s.table != nil && len(x) >= len(sums) {
+		whole = len(x) &^ (len(sums) - 1)
+		s.table.WeightedSquares(&sums[0], &x[0], &weights[0], whole)
+	}
+	for i := whole; i < len(x); i++ {
+		sums[i%len(sums)] += mul(mul(x[i], x[i]), weights[i])
+	}
+	for _, sum := range sums {
+		total += sum
+	}
+	return total
 }

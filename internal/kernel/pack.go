@@ -6,13 +6,12 @@ import "encoding/binary"
 // scales alone. [Block.Unpack] gives the layouts.
 func PackCodes(f Format, dst []byte, codes []uint8) {
 	l := f.Layout()
+	if l.BlockValues == 32 && f != Q8_0 {
+		packSmallBlocks(dst, codes, l.BlockBytes, f == Q5_0 || f == Q5_1)
+		return
+	}
 	for ; len(codes) > 0; dst, codes = dst[l.BlockBytes:], codes[l.BlockValues:] {
 		switch block := dst[:l.BlockBytes]; f {
-		case Q5_0, Q5_1:
-			packFifthBits((*[4]byte)(block[len(block)-20:]), (*[32]uint8)(codes))
-			fallthrough
-		case Q4_0, Q4_1, IQ4_NL:
-			packNibbles((*[16]byte)(block[len(block)-16:]), (*[16]uint8)(codes), (*[16]uint8)(codes[16:]))
 		case Q8_0:
 			for i, code := range codes[:32] {
 				block[2+i] = code - 127
@@ -34,18 +33,29 @@ func PackCodes(f Format, dst []byte, codes []uint8) {
 
 const eachByte = 0x0101010101010101
 
-func packNibbles(dst *[16]byte, low, high *[16]uint8) {
+// packNibbles packs 8 bytes.
+func packNibbles(dst []byte, low, high []uint8) {
 	const nibbles = 15 * eachByte
-	le := binary.LittleEndian
-	le.PutUint64(dst[:], le.Uint64(low[:])&nibbles|le.Uint64(high[:])&nibbles<<4)
-	le.PutUint64(dst[8:], le.Uint64(low[8:])&nibbles|le.Uint64(high[8:])&nibbles<<4)
+	binary.LittleEndian.PutUint64(dst, binary.LittleEndian.Uint64(low)&nibbles|binary.LittleEndian.Uint64(high)&nibbles<<4)
+}
+
+// packSmallBlocks is for blocks of 32 that end in their nibbles.
+func packSmallBlocks(dst []byte, codes []uint8, blockBytes int, hasFifthBits bool) {
+	for end := blockBytes; len(codes) >= 32; end, codes = end+blockBytes, codes[32:] {
+		if hasFifthBits {
+			packFifthBits((*[4]byte)(dst[end-20:]), (*[32]uint8)(codes))
+		}
+		nibbles := (*[16]byte)(dst[end-16:])
+		packNibbles(nibbles[:], codes, codes[16:32])
+		packNibbles(nibbles[8:], codes[8:32], codes[24:32])
+	}
 }
 
 // packRuns fills dst with low nibbles: each run of bytes holds a run of codes, and above it the next.
 func packRuns(dst []byte, codes []uint8, run int) {
-	for i := 0; i < len(dst); i += 16 {
+	for i := 0; i < len(dst); i += 8 {
 		from := codes[i+i&^(run-1):]
-		packNibbles((*[16]byte)(dst[i:]), (*[16]uint8)(from), (*[16]uint8)(from[run:]))
+		packNibbles(dst[i:], from, from[run:])
 	}
 }
 

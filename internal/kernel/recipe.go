@@ -15,7 +15,7 @@ const usualEmphasis = 3
 
 // More trials than these lower the squared error of real weights by less than 1%.
 var recipes = [...]recipe{
-	Q4_0:   {grid: grid{centred, -8, 7}, trials: peaksAt(-9.3, -6.7, 14)},
+	Q4_0:   {grid: grid{centred, -8, 7}, trials: peaksAt(-9.1, -6.9, 10)},
 	Q5_0:   {grid: grid{centred, -16, 15}, trials: peaksAt(-17, -14, 16)},
 	Q4_1:   {grid: grid{offset, 0, 15}, trials: endsAt(15, -0.6, 0.6, 5)},
 	Q5_1:   {grid: grid{offset, 0, 31}, trials: endsAt(31, -0.9, 0.5, 5)},

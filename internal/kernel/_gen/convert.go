@@ -19,6 +19,7 @@ func (s *kernelSet) addConversions() {
 func generateWiden(p *program, load opcode, shift int) {
 	dst, src, count := p.param("dst", "*float32"), p.param("src", "*byte"), p.param("count", "int")
 	p.eachVector(count, []*register{dst}, func() {
+		p.prefetch(at(src, 2048)) // the CPU's own prefetching stops at each page of a mapped file
 		p.store(opStore, at(dst, 0), p.shift(p.define(instruction{op: load, addresses: []address{at(src, 0)}}), shift))
 		p.advance(p.vectorBytes/2, src)
 	})

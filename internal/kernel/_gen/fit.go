@@ -19,6 +19,7 @@ func (s *kernelSet) addEncoders() {
 		fmt.Fprintf(&s.table, "{%s, %s, %s},\n", search, snap, codes)
 	}
 	s.table.WriteString("},\n")
+	s.entry("WeightedSquares", s.add("fit", "WeightedSquares", generateWeightedSquares))
 	s.addConversions()
 }
 
@@ -63,7 +64,7 @@ func (p *program) replaceAt(pointer *register, mask, with value) {
 
 // eachValue walks a tile: for each of the "size" values of a group, a vector of values and one of weights.
 func (p *program) eachValue(body func(x, weight value)) {
-	const unroll = 2
+	const unroll = 4
 	cursor := p.reload("tile")
 	p.countDown(p.reload("size"), unroll, func() {
 		for i := range unroll {
@@ -301,4 +302,21 @@ func generateCodes(p *program, g grid) {
 		})
 		p.advance(4, scales, mins)
 	})
+}
+
+// generateWeightedSquares writes 16 sums of x²*weights, each of every 16th term, whatever the vector's width.
+func generateWeightedSquares(p *program) {
+	sums, x, weights := p.param("sums", "*float32"), p.param("x", "*float32"), p.param("weights", "*float32")
+	count := p.param("count", "int")
+	chains := each(16/p.lanes(), func(int) value { return p.copyOf(bits(0)) })
+	p.countDown(count, 16, func() {
+		for i, chain := range chains {
+			v := p.held(memory(at(x, i*p.vectorBytes)))
+			p.addProduct(chain, p.do(opMul, v, v), memory(at(weights, i*p.vectorBytes)))
+		}
+		p.advance(4*16, x, weights)
+	})
+	for i, chain := range chains {
+		p.store(opStore, at(sums, i*p.vectorBytes), chain)
+	}
 }

@@ -55,15 +55,16 @@ var AVX2 = Table{
 		{avx2SearchOffset, avx2SnapOffset, avx2CodesOffset},
 		{avx2SearchUneven, avx2SnapUneven, avx2CodesUneven},
 	},
-	FromF16:  avx2FromF16,
-	FromBF16: avx2FromBF16,
-	ToBF16:   avx2ToBF16,
-	ToQ8:     avx2ToQ8,
-	Largest:  avx2Largest,
-	Log:      avx2Log,
-	FIRRow:   avx2FIRRow,
-	FIRTile:  avx2FIRTile,
-	FIRRows:  4,
+	WeightedSquares: avx2WeightedSquares,
+	FromF16:         avx2FromF16,
+	FromBF16:        avx2FromBF16,
+	ToBF16:          avx2ToBF16,
+	ToQ8:            avx2ToQ8,
+	Largest:         avx2Largest,
+	Log:             avx2Log,
+	FIRRow:          avx2FIRRow,
+	FIRTile:         avx2FIRTile,
+	FIRRows:         4,
 }
 
 //go:noescape
@@ -308,6 +309,9 @@ func avx2SnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUnit
 
 //go:noescape
 func avx2CodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx2WeightedSquares(sums *float32, x *float32, weights *float32, count int)
 
 //go:noescape
 func avx2FromF16(dst *float32, src *byte, count int)

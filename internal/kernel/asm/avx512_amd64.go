@@ -55,15 +55,16 @@ var AVX512 = Table{
 		{avx512SearchOffset, avx512SnapOffset, avx512CodesOffset},
 		{avx512SearchUneven, avx512SnapUneven, avx512CodesUneven},
 	},
-	FromF16:  avx512FromF16,
-	FromBF16: avx512FromBF16,
-	ToBF16:   avx512ToBF16,
-	ToQ8:     avx512ToQ8,
-	Largest:  avx512Largest,
-	Log:      avx512Log,
-	FIRRow:   avx512FIRRow,
-	FIRTile:  avx512FIRTile,
-	FIRRows:  8,
+	WeightedSquares: avx512WeightedSquares,
+	FromF16:         avx512FromF16,
+	FromBF16:        avx512FromBF16,
+	ToBF16:          avx512ToBF16,
+	ToQ8:            avx512ToQ8,
+	Largest:         avx512Largest,
+	Log:             avx512Log,
+	FIRRow:          avx512FIRRow,
+	FIRTile:         avx512FIRTile,
+	FIRRows:         8,
 }
 
 //go:noescape
@@ -308,6 +309,9 @@ func avx512SnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUn
 
 //go:noescape
 func avx512CodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func avx512WeightedSquares(sums *float32, x *float32, weights *float32, count int)
 
 //go:noescape
 func avx512FromF16(dst *float32, src *byte, count int)

@@ -49,15 +49,16 @@ var NEON = Table{
 		{neonSearchOffset, neonSnapOffset, neonCodesOffset},
 		{neonSearchUneven, neonSnapUneven, neonCodesUneven},
 	},
-	FromF16:  neonFromF16,
-	FromBF16: neonFromBF16,
-	ToBF16:   neonToBF16,
-	ToQ8:     neonToQ8,
-	Largest:  neonLargest,
-	Log:      neonLog,
-	FIRRow:   neonFIRRow,
-	FIRTile:  neonFIRTile,
-	FIRRows:  4,
+	WeightedSquares: neonWeightedSquares,
+	FromF16:         neonFromF16,
+	FromBF16:        neonFromBF16,
+	ToBF16:          neonToBF16,
+	ToQ8:            neonToQ8,
+	Largest:         neonLargest,
+	Log:             neonLog,
+	FIRRow:          neonFIRRow,
+	FIRTile:         neonFIRTile,
+	FIRRows:         4,
 }
 
 //go:noescape
@@ -260,6 +261,9 @@ func neonSnapUneven(scales *float32, mins *float32, scaleUnits *float32, minUnit
 
 //go:noescape
 func neonCodesUneven(dst *byte, src *float32, scales *float32, mins *float32, size int, groups int, bottom float32, top float32)
+
+//go:noescape
+func neonWeightedSquares(sums *float32, x *float32, weights *float32, count int)
 
 //go:noescape
 func neonFromF16(dst *float32, src *byte, count int)

@@ -9,6 +9,8 @@ TEXT ·neonFromF16(SB), NOSPLIT, $0-24
 	CMP $4, R2
 	BLT l2
 l1:
+	ADD $2048, R1, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVD 0(R1), F0
 	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
 	FMOVQ F0, 0(R0)
@@ -27,6 +29,8 @@ TEXT ·neonFromBF16(SB), NOSPLIT, $0-24
 	CMP $4, R2
 	BLT l2
 l1:
+	ADD $2048, R1, R15
+	PRFM (R15), PLDL2KEEP
 	FMOVD 0(R1), F0
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16

@@ -1052,7 +1052,7 @@ TEXT ·neonSearchCentred(SB), NOSPLIT, $0-72
 	VMOVI $0, V3.B16
 	MOVD tile+32(FP), R4
 	MOVD size+40(FP), R5
-	CMP $2, R5
+	CMP $4, R5
 	BLT l2
 l1:
 	FMOVQ 0(R4), F4
@@ -1065,9 +1065,19 @@ l1:
 	WORD $0x6e3fdc85 // fmul v5.4s, v4.4s, v31.4s
 	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD $64, R4, R4
-	ADD $-2, R5, R5
-	CMP $2, R5
+	FMOVQ 64(R4), F4
+	FMOVQ 80(R4), F31
+	WORD $0x6e3fdc85 // fmul v5.4s, v4.4s, v31.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	FMOVQ 96(R4), F4
+	FMOVQ 112(R4), F31
+	WORD $0x6e3fdc85 // fmul v5.4s, v4.4s, v31.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD $128, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
 	BGE l1
 l2:
 	MOVD $k<>+128(SB), R15
@@ -1083,7 +1093,7 @@ l3:
 	VMOVI $0, V7.B16
 	MOVD tile+32(FP), R4
 	MOVD size+40(FP), R5
-	CMP $2, R5
+	CMP $4, R5
 	BLT l6
 l5:
 	FMOVQ 0(R4), F8
@@ -1112,9 +1122,35 @@ l5:
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ADD $64, R4, R4
-	ADD $-2, R5, R5
-	CMP $2, R5
+	FMOVQ 64(R4), F8
+	WORD $0x6e25dd09 // fmul v9.4s, v8.4s, v5.4s
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ 80(R4), F31
+	WORD $0x6e3fdd2a // fmul v10.4s, v9.4s, v31.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	FMOVQ 96(R4), F8
+	WORD $0x6e25dd09 // fmul v9.4s, v8.4s, v5.4s
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ 112(R4), F31
+	WORD $0x6e3fdd2a // fmul v10.4s, v9.4s, v31.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD $128, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
 	BGE l5
 l6:
 	WORD $0x6e23dca8 // fmul v8.4s, v5.4s, v3.4s
@@ -1211,7 +1247,7 @@ l1:
 	VMOVI $0, V7.B16
 	MOVD tile+32(FP), R5
 	MOVD size+40(FP), R6
-	CMP $2, R6
+	CMP $4, R6
 	BLT l4
 l3:
 	FMOVQ 0(R5), F8
@@ -1238,9 +1274,33 @@ l3:
 	WORD $0x6e3fdd09 // fmul v9.4s, v8.4s, v31.4s
 	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ADD $64, R5, R5
-	ADD $-2, R6, R6
-	CMP $2, R6
+	FMOVQ 64(R5), F8
+	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
+	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	WORD $0x4e22d529 // fadd v9.4s, v9.4s, v2.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ 80(R5), F31
+	WORD $0x6e3fdd09 // fmul v9.4s, v8.4s, v31.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	FMOVQ 96(R5), F8
+	WORD $0x6e26dd09 // fmul v9.4s, v8.4s, v6.4s
+	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	WORD $0x4e22d529 // fadd v9.4s, v9.4s, v2.4s
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ 112(R5), F31
+	WORD $0x6e3fdd09 // fmul v9.4s, v8.4s, v31.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD $128, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l3
 l4:
 	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
@@ -1347,7 +1407,7 @@ TEXT ·neonSearchOffset(SB), NOSPLIT, $0-72
 	VMOVI $0, V4.B16
 	MOVD tile+32(FP), R6
 	MOVD size+40(FP), R7
-	CMP $2, R7
+	CMP $4, R7
 	BLT l2
 l1:
 	FMOVQ 16(R6), F31
@@ -1366,16 +1426,32 @@ l1:
 	FMOVQ 48(R6), F31
 	WORD $0x6e3fdca5 // fmul v5.4s, v5.4s, v31.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD $64, R6, R6
-	ADD $-2, R7, R7
-	CMP $2, R7
+	FMOVQ 80(R6), F31
+	WORD $0x4e3fd463 // fadd v3.4s, v3.4s, v31.4s
+	FMOVQ 64(R6), F5
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd4a5 // fsub v5.4s, v5.4s, v31.4s
+	FMOVQ 80(R6), F31
+	WORD $0x6e3fdca5 // fmul v5.4s, v5.4s, v31.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 112(R6), F31
+	WORD $0x4e3fd463 // fadd v3.4s, v3.4s, v31.4s
+	FMOVQ 96(R6), F5
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd4a5 // fsub v5.4s, v5.4s, v31.4s
+	FMOVQ 112(R6), F31
+	WORD $0x6e3fdca5 // fmul v5.4s, v5.4s, v31.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD $128, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
 	BGE l1
 l2:
 	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
 	VMOVI $0, V5.B16
 	MOVD tile+32(FP), R6
 	MOVD size+40(FP), R7
-	CMP $2, R7
+	CMP $4, R7
 	BLT l4
 l3:
 	FMOVQ 0(R6), F6
@@ -1394,9 +1470,25 @@ l3:
 	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
 	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	ADD $64, R6, R6
-	ADD $-2, R7, R7
-	CMP $2, R7
+	FMOVQ 64(R6), F6
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd4c6 // fsub v6.4s, v6.4s, v31.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	FMOVQ 80(R6), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	FMOVQ 96(R6), F6
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd4c6 // fsub v6.4s, v6.4s, v31.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	FMOVQ 112(R6), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	ADD $128, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
 	BGE l3
 l4:
 	MOVD $k<>+128(SB), R15
@@ -1413,7 +1505,7 @@ l5:
 	VMOVI $0, V10.B16
 	MOVD tile+32(FP), R6
 	MOVD size+40(FP), R7
-	CMP $2, R7
+	CMP $4, R7
 	BLT l8
 l7:
 	FMOVQ 0(R6), F11
@@ -1454,9 +1546,47 @@ l7:
 	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
-	ADD $64, R6, R6
-	ADD $-2, R7, R7
-	CMP $2, R7
+	FMOVQ 64(R6), F11
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd56b // fsub v11.4s, v11.4s, v31.4s
+	WORD $0x6e27dd6c // fmul v12.4s, v11.4s, v7.4s
+	FMOVS 4(R4), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e3fd58c // fadd v12.4s, v12.4s, v31.4s
+	WORD $0x4e20f58d // fmax v13.4s, v12.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	WORD $0x4e22d5ad // fadd v13.4s, v13.4s, v2.4s
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 80(R6), F31
+	WORD $0x6e3fdd8d // fmul v13.4s, v12.4s, v31.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	FMOVQ 96(R6), F11
+	FMOVQ 0(R2), F31
+	WORD $0x4ebfd56b // fsub v11.4s, v11.4s, v31.4s
+	WORD $0x6e27dd6c // fmul v12.4s, v11.4s, v7.4s
+	FMOVS 4(R4), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e3fd58c // fadd v12.4s, v12.4s, v31.4s
+	WORD $0x4e20f58d // fmax v13.4s, v12.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	WORD $0x4e22d5ad // fadd v13.4s, v13.4s, v2.4s
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 112(R6), F31
+	WORD $0x6e3fdd8d // fmul v13.4s, v12.4s, v31.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x6e2ddd6b // fmul v11.4s, v11.4s, v13.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	ADD $128, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
 	BGE l7
 l8:
 	WORD $0x6e23fd4b // fdiv v11.4s, v10.4s, v3.4s
@@ -1602,7 +1732,7 @@ l1:
 	VMOVI $0, V9.B16
 	MOVD tile+32(FP), R7
 	MOVD size+40(FP), R8
-	CMP $2, R8
+	CMP $4, R8
 	BLT l4
 l3:
 	FMOVQ 0(R7), F10
@@ -1631,9 +1761,35 @@ l3:
 	WORD $0x6e3fdd4b // fmul v11.4s, v10.4s, v31.4s
 	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-	ADD $64, R7, R7
-	ADD $-2, R8, R8
-	CMP $2, R8
+	FMOVQ 64(R7), F10
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	WORD $0x6e28dd4b // fmul v11.4s, v10.4s, v8.4s
+	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	WORD $0x4e22d56b // fadd v11.4s, v11.4s, v2.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ 80(R7), F31
+	WORD $0x6e3fdd4b // fmul v11.4s, v10.4s, v31.4s
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	FMOVQ 96(R7), F10
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	WORD $0x6e28dd4b // fmul v11.4s, v10.4s, v8.4s
+	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	WORD $0x4e22d56b // fadd v11.4s, v11.4s, v2.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ 112(R7), F31
+	WORD $0x6e3fdd4b // fmul v11.4s, v10.4s, v31.4s
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD $128, R7, R7
+	ADD $-4, R8, R8
+	CMP $4, R8
 	BGE l3
 l4:
 	WORD $0x4ea5d526 // fsub v6.4s, v9.4s, v5.4s
@@ -1751,7 +1907,7 @@ TEXT ·neonSearchUneven(SB), NOSPLIT, $0-72
 	VMOVI $0, V0.B16
 	MOVD tile+32(FP), R4
 	MOVD size+40(FP), R5
-	CMP $2, R5
+	CMP $4, R5
 	BLT l2
 l1:
 	FMOVQ 0(R4), F1
@@ -1764,9 +1920,19 @@ l1:
 	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD $64, R4, R4
-	ADD $-2, R5, R5
-	CMP $2, R5
+	FMOVQ 64(R4), F1
+	FMOVQ 80(R4), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 96(R4), F1
+	FMOVQ 112(R4), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD $128, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
 	BGE l1
 l2:
 	MOVD $k<>+128(SB), R15
@@ -1782,7 +1948,7 @@ l3:
 	VMOVI $0, V4.B16
 	MOVD tile+32(FP), R4
 	MOVD size+40(FP), R5
-	CMP $2, R5
+	CMP $4, R5
 	BLT l6
 l5:
 	FMOVQ 0(R4), F5
@@ -1881,9 +2047,105 @@ l5:
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
 	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD $64, R4, R4
-	ADD $-2, R5, R5
-	CMP $2, R5
+	FMOVQ 64(R4), F5
+	WORD $0x6e22dca6 // fmul v6.4s, v5.4s, v2.4s
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4e3ff4e7 // fmax v7.4s, v7.4s, v31.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebff4e7 // fmin v7.4s, v7.4s, v31.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebf1ce7 // orr v7.16b, v7.16b, v31.16b
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	MOVD $k<>+224(SB), R15
+	FMOVQ (R15), F9
+	WORD $0x4e070129 // tbl v9.16b, {v9.16b}, v7.16b
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	WORD $0x4f210508 // sshr v8.4s, v8.4s, #31
+	WORD $0x6ea884e7 // sub v7.4s, v7.4s, v8.4s
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd4e7 // fsub v7.4s, v7.4s, v31.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 80(R4), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 96(R4), F5
+	WORD $0x6e22dca6 // fmul v6.4s, v5.4s, v2.4s
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4e3ff4e7 // fmax v7.4s, v7.4s, v31.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebff4e7 // fmin v7.4s, v7.4s, v31.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebf1ce7 // orr v7.16b, v7.16b, v31.16b
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	MOVD $k<>+224(SB), R15
+	FMOVQ (R15), F9
+	WORD $0x4e070129 // tbl v9.16b, {v9.16b}, v7.16b
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	WORD $0x4f210508 // sshr v8.4s, v8.4s, #31
+	WORD $0x6ea884e7 // sub v7.4s, v7.4s, v8.4s
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070107 // tbl v7.16b, {v8.16b}, v7.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd4e7 // fsub v7.4s, v7.4s, v31.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 112(R4), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD $128, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
 	BGE l5
 l6:
 	WORD $0x6e20dc45 // fmul v5.4s, v2.4s, v0.4s
@@ -1978,7 +2240,7 @@ l1:
 	VMOVI $0, V4.B16
 	MOVD tile+32(FP), R5
 	MOVD size+40(FP), R6
-	CMP $2, R6
+	CMP $4, R6
 	BLT l4
 l3:
 	FMOVQ 0(R5), F5
@@ -2075,9 +2337,103 @@ l3:
 	WORD $0x6e3fdca6 // fmul v6.4s, v5.4s, v31.4s
 	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD $64, R5, R5
-	ADD $-2, R6, R6
-	CMP $2, R6
+	FMOVQ 64(R5), F5
+	WORD $0x6e23dca6 // fmul v6.4s, v5.4s, v3.4s
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4e3ff4e7 // fmax v7.4s, v7.4s, v31.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebff4e7 // fmin v7.4s, v7.4s, v31.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebf1ce7 // orr v7.16b, v7.16b, v31.16b
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	MOVD $k<>+224(SB), R15
+	FMOVQ (R15), F9
+	WORD $0x4e070129 // tbl v9.16b, {v9.16b}, v7.16b
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	WORD $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
+	WORD $0x4f2104c6 // sshr v6.4s, v6.4s, #31
+	WORD $0x6ea684e6 // sub v6.4s, v7.4s, v6.4s
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F7
+	WORD $0x4e0600e6 // tbl v6.16b, {v7.16b}, v6.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd4c6 // fsub v6.4s, v6.4s, v31.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 80(R5), F31
+	WORD $0x6e3fdca6 // fmul v6.4s, v5.4s, v31.4s
+	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVQ 96(R5), F5
+	WORD $0x6e23dca6 // fmul v6.4s, v5.4s, v3.4s
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdcc7 // fmul v7.4s, v6.4s, v31.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4e3ff4e7 // fmax v7.4s, v7.4s, v31.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebff4e7 // fmin v7.4s, v7.4s, v31.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebf1ce7 // orr v7.16b, v7.16b, v31.16b
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	MOVD $k<>+224(SB), R15
+	FMOVQ (R15), F9
+	WORD $0x4e070129 // tbl v9.16b, {v9.16b}, v7.16b
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdd08 // fmul v8.4s, v8.4s, v31.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd508 // fsub v8.4s, v8.4s, v31.4s
+	WORD $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
+	WORD $0x4f2104c6 // sshr v6.4s, v6.4s, #31
+	WORD $0x6ea684e6 // sub v6.4s, v7.4s, v6.4s
+	MOVD $k<>+208(SB), R15
+	FMOVQ (R15), F7
+	WORD $0x4e0600e6 // tbl v6.16b, {v7.16b}, v6.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd4c6 // fsub v6.4s, v6.4s, v31.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 112(R5), F31
+	WORD $0x6e3fdca6 // fmul v6.4s, v5.4s, v31.4s
+	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD $128, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l3
 l4:
 	WORD $0x4ea1d482 // fsub v2.4s, v4.4s, v1.4s
@@ -2192,6 +2548,50 @@ l4:
 	CMP $1, R4
 	BGE l1
 l2:
+	RET
+
+TEXT ·neonWeightedSquares(SB), NOSPLIT, $0-32
+	MOVD sums+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD weights+16(FP), R2
+	MOVD count+24(FP), R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	CMP $16, R3
+	BLT l2
+l1:
+	FMOVQ 0(R1), F4
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	FMOVQ 0(R2), F31
+	WORD $0x6e3fdc84 // fmul v4.4s, v4.4s, v31.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R1), F4
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	FMOVQ 16(R2), F31
+	WORD $0x6e3fdc84 // fmul v4.4s, v4.4s, v31.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R1), F4
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	FMOVQ 32(R2), F31
+	WORD $0x6e3fdc84 // fmul v4.4s, v4.4s, v31.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R1), F4
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	FMOVQ 48(R2), F31
+	WORD $0x6e3fdc84 // fmul v4.4s, v4.4s, v31.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	ADD $-16, R3, R3
+	CMP $16, R3
+	BGE l1
+l2:
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	RET
 
 DATA k<>+0(SB)/4, $0x7149f2ca

@@ -40,6 +40,7 @@ type Table struct {
 	ToBF16             func(dst *byte, src *float32, count int)
 	ToQ8               func(dst *byte, src *float32, blocks int)
 	Largest            func(src *float32, count int) float32
+	WeightedSquares    func(sums, x, weights *float32, count int)
 	Spread16, Spread32 func(tile, lows, highs, src, importance *float32, emphasis float32)
 	Grids              [3]Grid // centred, offset, uneven
 }
