@@ -28,20 +28,35 @@ func (c clip) trim(span audio.Span) (audio.Span, bool) {
 	return audio.Span{Start: max(span.Start, c.speech[first].Start), End: min(span.End, c.speech[last].End)}, true
 }
 
-// nearestPause moves the start of the next window out of speech, if a pause is near. A window that
-// starts inside a word loses it, and one that starts with a word's last sound makes up text for it.
-func (c clip) nearestPause(at int) int {
-	const reach, lead = audio.SampleRate * 4 / 10, audio.SampleRate / 10
+// breakAtPause chooses where the next window starts, and returns the segments before that. A window
+// that starts inside a word loses it, and one that starts with a word's last sound makes up text for it.
+// So the last few seconds of segments are left to the next window, if that lets it start in a pause.
+func (c clip) breakAtPause(segments []Segment) (kept []Segment, next int) {
+	const mostLeft = 5 * audio.SampleRate
+	end := segments[len(segments)-1].End
+	for i := len(segments) - 1; i >= 0 && end-segments[i].End <= min(mostLeft, end/2); i-- {
+		if pause, found := c.nearestPause(segments[i].End); found {
+			segments[i].End = max(segments[i].Start, pause)
+			return segments[:i+1], pause
+		}
+	}
+	return segments, end
+}
+
+func (c clip) nearestPause(at int) (pause int, found bool) {
+	const tenth = audio.SampleRate / 10
 	for _, s := range c.speech {
 		switch before, after := at-s.Start, s.End-at; {
 		case before < 0 || after <= 0:
-		case after <= min(before, reach) && s.End < len(c.samples)-lead:
-			return s.End
-		case before <= reach && s.Start > lead:
-			return s.Start - lead
+		case after <= min(before, 4*tenth) && s.End < len(c.samples)-tenth:
+			return s.End, true
+		case before <= 6*tenth && s.Start > tenth: // with a breath before the word
+			return s.Start - tenth, true
+		default:
+			return at, false
 		}
 	}
-	return at
+	return at, true
 }
 
 // narrowWord takes the pause out of a word that lies next to one, and the edge of its neighbour beyond.

@@ -86,9 +86,7 @@ func (t *track) transcribe(ctx context.Context, c clip) (segments []Segment, don
 		return nil, len(c.samples), err
 	}
 	if segments, done = w.cut(r.tokens, len(c.samples)); done < len(c.samples) {
-		done = c.nearestPause(done)
-		last := &segments[len(segments)-1]
-		last.End = max(last.Start, done)
+		segments, done = c.breakAtPause(segments)
 	}
 	if segments = heard(segments, c); len(segments) == 0 {
 		return nil, done, nil
