@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/godwit/godwit"
 )
@@ -39,4 +40,44 @@ func ExampleModel_Chat() {
 	}
 	fmt.Println(len(reply.Tokens), reply.Finish)
 	// Output: 8 length
+}
+
+func ExampleModel_Transcribe() {
+	ctx := context.Background()
+	model, err := godwit.Open(ctx, "hf:openai/whisper-base")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	audio, err := os.Open("call.wav")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer audio.Close()
+
+	call, err := model.Transcribe(ctx, audio, godwit.SplitChannels(), godwit.WordTimes())
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := call.WriteSRT(os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func ExampleModel_TranscribeSamples() {
+	ctx := context.Background()
+	model, err := godwit.Open(ctx, "testdata/tiny-whisper") // random weights
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	silence := make([]float32, 60*44100)
+	transcript, err := model.TranscribeSamples(ctx, silence, 44100, godwit.Language("es"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(model.Info().Kind, len(transcript.Segments))
+	// Output: speech 0
 }

@@ -102,6 +102,12 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend compute.Backe
 	if err != nil {
 		return err
 	}
+	if m.info, err = describe(file); err != nil {
+		return err
+	}
+	if m.info.Kind == KindSpeech {
+		return m.bindSpeech(ctx, backend, network, file.Metadata, settings)
+	}
 	if m.tokenizer, err = tokenizer.New(file.Metadata); err != nil {
 		return err
 	}
@@ -112,16 +118,10 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend compute.Backe
 	if m.sampling, err = sampler.FromMetadata(file.Metadata); err != nil {
 		return err
 	}
-	if m.info, err = describe(file); err != nil {
-		return err
-	}
 	if settings.context > spec.Context {
 		return fmt.Errorf("a context of %d tokens is more than the model's %d", settings.context, spec.Context)
 	} else if settings.context > 0 {
 		m.info.ContextLength = settings.context
-	}
-	if m.info.Kind == KindSpeech {
-		return m.bindSpeech(ctx, backend, network, file.Metadata, settings)
 	}
 	metadata := file.Metadata
 	m.template = sync.OnceValues(func() (*chat.Template, error) { return compileTemplate(metadata, m.tokenizer) })

@@ -1,7 +1,6 @@
 package godwit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,8 +17,11 @@ func (m *Model) bindSpeech(ctx context.Context, backend compute.Backend, network
 	if settings.context != 0 {
 		return errors.New("a context length applies to a text model, not to a speech model")
 	}
-	m.speech, err = speech.New(backend, network, meta, m.tokenizer, settings.batchFor(network.Spec().Width))
-	return cmp.Or(err, ctx.Err())
+	if m.speech, err = speech.New(backend, network, meta, settings.batchFor(network.Spec().Width)); err != nil {
+		return err
+	}
+	m.tokenizer = m.speech.Tokenizer()
+	return ctx.Err()
 }
 
 // Transcribe returns what is said in audio of any length: WAV, MP3, FLAC or Ogg Opus, or with ffmpeg

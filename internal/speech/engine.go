@@ -3,9 +3,9 @@
 package speech
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -39,25 +39,36 @@ type Engine struct {
 	parts    []engine.Part
 }
 
-// New compiles a Whisper network for passes of up to batch tokens.
-func New(backend compute.Backend, network models.Network, meta *gguf.Metadata, tok *tokenizer.Tokenizer, batch int) (*Engine, error) {
-	e := &Engine{spec: network.Spec(), tokenizer: tok, batch: max(batch, engine.MaxWanted), turn: make(chan struct{}, 1)}
-	filters, err := meta.Floats(whisper.FiltersKey)
-	if err != nil && !errors.Is(err, gguf.ErrNoKey) {
-		return nil, err
-	}
-	if e.mel, err = whisper.NewMel(e.spec.Source.Bands, filters); err != nil {
-		return nil, fmt.Errorf("mel filters: %w", err)
-	}
-	if e.vocabulary, err = whisper.NewVocabulary(tok, e.spec.Logits); err != nil {
-		return nil, err
-	}
-	if e.runner, err = engine.NewRunner(backend, network, e.batch); err != nil {
+// New compiles a Whisper network for passes of up to batch tokens, while it builds the tokenizer.
+func New(backend compute.Backend, network models.Network, meta *gguf.Metadata, batch int) (e *Engine, err error) {
+	e = &Engine{spec: network.Spec(), batch: max(batch, engine.MaxWanted), turn: make(chan struct{}, 1)}
+	read := make(chan error, 1)
+	go func() { read <- fault.Guard(func() error { return e.readMetadata(meta) }) }()
+	e.runner, err = engine.NewRunner(backend, network, e.batch)
+	if err = cmp.Or(<-read, err); err != nil {
 		return nil, err
 	}
 	e.open, e.close = context.WithCancel(context.Background())
 	return e, nil
 }
+
+func (e *Engine) readMetadata(meta *gguf.Metadata) error {
+	filters, err := meta.Floats(whisper.FiltersKey)
+	if err != nil && !errors.Is(err, gguf.ErrNoKey) {
+		return err
+	}
+	if e.mel, err = whisper.NewMel(e.spec.Source.Bands, filters); err != nil {
+		return err
+	}
+	if e.tokenizer, err = tokenizer.New(meta); err != nil {
+		return err
+	}
+	e.vocabulary, err = whisper.NewVocabulary(e.tokenizer, e.spec.Logits)
+	return err
+}
+
+// Tokenizer returns the model's tokenizer.
+func (e *Engine) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }
 
 // Close ends every call with [engine.ErrClosed], and returns when the runner is no longer in use. It must be called once.
 func (e *Engine) Close() {

@@ -16,7 +16,6 @@ import (
 	"github.com/godwit/godwit/internal/testenv"
 	"github.com/godwit/godwit/models"
 	"github.com/godwit/godwit/sampler"
-	"github.com/godwit/godwit/tokenizer"
 )
 
 func check(t testing.TB, err error) {
@@ -40,9 +39,7 @@ func tinyWindow(t *testing.T, changes ...func(*gguf.File)) *window {
 	t.Cleanup(func() { check(t, backend.Close()) })
 	network, err := models.Load(t.Context(), file, backend)
 	check(t, err)
-	tok, err := tokenizer.New(file.Metadata)
-	check(t, err)
-	e, err := New(backend, network, file.Metadata, tok, 1)
+	e, err := New(backend, network, file.Metadata, 1)
 	check(t, err)
 	w := &window{Engine: e}
 	check(t, w.encode(t.Context(), testenv.WhisperFeatures()))

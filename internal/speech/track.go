@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/godwit/godwit/internal/audio"
 	"github.com/godwit/godwit/models/whisper"
@@ -44,7 +45,10 @@ func (t *track) advance(samples int) {
 // step moves the window on, and returns the segments that it passed.
 func (t *track) step(ctx context.Context) ([]Segment, error) {
 	length := min(len(t.ahead()), windowSamples)
+	var frontEnd sync.WaitGroup // on a core that would be idle
+	frontEnd.Go(func() { t.window.mel.Window(t.features, t.samples, t.margin) })
 	speech := audio.FindSpeech(t.ahead()[:length])
+	frontEnd.Wait()
 	switch {
 	case len(speech) == 0 && length < len(t.ahead()):
 		t.advance(length - lookBack)
@@ -70,7 +74,6 @@ func (t *track) step(ctx context.Context) ([]Segment, error) {
 // transcribe returns the window's segments, with times from its start, and how many of its samples they account for.
 func (t *track) transcribe(ctx context.Context, c clip) (segments []Segment, done int, err error) {
 	w := t.window
-	w.mel.Window(t.features, t.samples, t.margin)
 	if err := w.encode(ctx, t.features); err != nil {
 		return nil, 0, err
 	}

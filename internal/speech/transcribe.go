@@ -71,6 +71,7 @@ func (e *Engine) transcribe(ctx context.Context, open func(context.Context) (*au
 	c.features = make([]float32, e.spec.Source.Frames*e.spec.Source.Bands)
 	for i := range c.reader.Tracks() {
 		c.tracks = append(c.tracks, &track{call: c, index: i, language: language, previous: slices.Clone(prompt)})
+		c.tracks[i].samples = make([]float32, 0, min(c.reader.Length(), windowSamples)+audio.SampleRate)
 	}
 	return c.run(ctx, yield)
 }
