@@ -34,6 +34,7 @@ func (r *runner) printInfo(ctx context.Context) error {
 	// The file's own strings are quoted, so that they can't drive the terminal.
 	return r.printf(`file           %s
 name           %q
+kind           %s
 architecture   %q
 layers         %d
 width          %d
@@ -44,7 +45,7 @@ parameters     %d
 size           %s
 tensors        %s
 fingerprint    %s
-`, path, info.Name, info.Architecture, info.Layers, info.Width, info.Vocabulary, info.ContextLength, info.Chat,
+`, path, info.Name, info.Kind, info.Architecture, info.Layers, info.Width, info.Vocabulary, info.ContextLength, info.Chat,
 		info.Parameters, megabytes(info.Bytes), strings.Join(types, ", "), info.Fingerprint)
 }
 

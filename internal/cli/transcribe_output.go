@@ -61,6 +61,9 @@ func (s *speechFlags) checkOutput(path string, inputs []string) error {
 	if err != nil {
 		return nil // writing reports what else is wrong
 	}
+	if !existing.Mode().IsRegular() {
+		return fmt.Errorf("the output %s is a folder, pipe or device; name a file, or - for stdout", path)
+	}
 	for _, input := range inputs {
 		info, err := os.Stat(input)
 		if input == "-" {
