@@ -125,36 +125,23 @@ func (s *scoreSums) addChunk(ctx context.Context, m, base *Model, chunk []int32)
 		if err != nil {
 			return err
 		}
-		if err := toLogProbs(logits); err != nil {
+		logProb, err := sampler.LogProbOf(logits, targets[0])
+		if err != nil {
 			return err
 		}
-		s.surprise, s.tokens, targets = s.surprise-float64(logits[targets[0]]), s.tokens+1, targets[1:]
+		s.surprise, s.tokens, targets = s.surprise-float64(logProb), s.tokens+1, targets[1:]
 		if baseJob == nil {
 			continue
 		}
 		want, err := baseJob.Next()
-		if err == nil {
-			err = toLogProbs(want.Logits)
-		}
 		if err != nil {
 			return fmt.Errorf("the base model: %w", err)
 		}
-		s.divergence += divergence(want.Logits, logits)
+		divergence, err := sampler.Divergence(want.Logits, logits)
+		if err != nil {
+			return err
+		}
+		s.divergence += divergence
 	}
 	return nil
-}
-
-func toLogProbs(logits []float32) error {
-	total, err := sampler.LogSumExp(logits)
-	kernel.Default().Affine(logits, logits, float32(-total), 1)
-	return err
-}
-
-// divergence returns the sum of e^p * (p - q), for log-probabilities p and q. It overwrites both.
-func divergence(p, q []float32) float64 {
-	k, pRow, qRow := kernel.Default(), kernel.Rows{Data: p}, kernel.Rows{Data: q}
-	k.Map(kernel.Sub, qRow, pRow, qRow, 1, len(p))
-	k.Exp(p, p, 0)
-	k.Map(kernel.Mul, qRow, pRow, qRow, 1, len(p))
-	return float64(k.Sum(q))
 }

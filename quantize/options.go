@@ -69,5 +69,5 @@ func (o Options) recipe(fileType string) (r convert.Recipe, err error) {
 		}
 		r.Overrides = append(r.Overrides, convert.Override{Pattern: pattern, Type: t.Type})
 	}
-	return r, nil
+	return r, o.Calibrate.check()
 }

@@ -32,6 +32,7 @@ var quantizeCommand = command{
 		flags.StringVar(&q.options.Imatrix, "imatrix", "", "weigh errors by an importance matrix `FILE` from llama-imatrix")
 		flags.StringVar(&q.textFile, "calibrate", "", "run the model on a `TEXTFILE`, or on text that it writes, and round so that errors cancel")
 		flags.Lookup("calibrate").NoOptDefVal = ownText
+		flags.IntVar(&q.tokens, "calibrate-tokens", quantize.DefaultCalibrationTokens, "calibrate on at most `N` tokens; more are slower and a little better")
 		flags.StringArrayVar(&q.tensorTypes, "tensor-type", nil, "`RE=TYPE` gives TYPE to the matrices whose names match; may be repeated")
 		flags.BoolVar(&q.options.Pure, "pure", false, "give every matrix the base type, with no mix")
 		flags.BoolVar(&q.options.AllowRequantize, "allow-requantize", false, "accept a model that is already quantized")
@@ -49,6 +50,7 @@ type quantizeFlags struct {
 	flags       *pflag.FlagSet
 	options     quantize.Options
 	textFile    string
+	tokens      int
 	tensorTypes []string
 }
 
@@ -107,9 +109,12 @@ func (q *quantizeFlags) parseTensorTypes() error {
 
 func (q *quantizeFlags) readCalibration(ctx context.Context, out string) (err error) {
 	if !q.flags.Changed("calibrate") {
+		if q.flags.Changed("calibrate-tokens") {
+			return usagef("--calibrate-tokens needs --calibrate")
+		}
 		return nil
 	}
-	if q.options.Calibrate = new(quantize.Calibration); q.textFile == ownText {
+	if q.options.Calibrate = (&quantize.Calibration{Tokens: q.tokens}); q.textFile == ownText {
 		return nil
 	}
 	text, _ := os.Stat(q.textFile)

@@ -45,3 +45,14 @@ func TestQuantizeRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestQuantizeWithCalibration(t *testing.T) {
+	s, model, out := newSession(t), testenv.Testdata(t, "tiny-gpt2"), filepath.Join(t.TempDir(), "out.gguf.zst")
+	got := s.call("quantize", "--calibrate", "--calibrate-tokens", "2048", model, out, "Q4_0")
+	if got.status != 0 || !regexp.MustCompile(`KL divergence +0\.\d+ from the source, on 256 tokens`).MatchString(got.stdout) {
+		t.Errorf("got %+v", got)
+	}
+	if got := s.call("quantize", "--calibrate-tokens", "2048", model, out, "Q4_0"); got.status != 2 {
+		t.Errorf("got %+v", got)
+	}
+}

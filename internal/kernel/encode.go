@@ -136,7 +136,7 @@ func (b *batch) storeMultiples(f Format, r *recipe, dst []byte) {
 	}
 	b.snap(r.moves, &r.bounds)
 	for g := 0; g < b.groups; g += perBlock {
-		packScales(f, dst[g/perBlock*l.BlockBytes:], b.scaleUnits[g], b.minUnits[g], b.scales[g:][:perBlock], b.mins[g:][:perBlock])
+		PackScales(f, dst[g/perBlock*l.BlockBytes:], b.scaleUnits[g], b.minUnits[g], b.scales[g:][:perBlock], b.mins[g:][:perBlock])
 	}
 	for g := range b.groups {
 		b.scales[g], b.mins[g] = b.scales[g]*b.scaleUnits[g], b.mins[g]*b.minUnits[g]

@@ -78,8 +78,8 @@ func packFifthBits(dst *[4]byte, codes *[32]uint8) {
 	}
 }
 
-// packScales writes all but the codes of a block of 256. scales and mins are whole numbers of their units.
-func packScales(f Format, dst []byte, scaleUnit, minUnit float32, scales, mins []float32) {
+// PackScales writes all but the codes of a block of 256. scales and mins are whole numbers of their units.
+func PackScales(f Format, dst []byte, scaleUnit, minUnit float32, scales, mins []float32) {
 	switch f {
 	case Q4_K, Q5_K:
 		putHalf(dst, scaleUnit)

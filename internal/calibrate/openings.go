@@ -1,0 +1,33 @@
+package calibrate
+
+// openings start the sequences that a model writes. From nothing, it would drift into the one register it was tuned on.
+var openings = []string{
+	"From the encyclopedia:",
+	"LONDON (Reuters) -",
+	"Chapter 1\n\nThe",
+	"Biography\n\nBorn in",
+	"def ",
+	"Abstract. We",
+	"History\n\nIn the spring of",
+	"Review: The album",
+	"Posted by",
+	"Geography and climate\n\nThe",
+	"Problem 3. Let",
+	"The match began",
+	"Plot summary\n\n",
+	"Der",
+	"The court held that",
+	"The species is",
+	"#include <",
+	"\"Well,\" she said,",
+	"The battle of",
+	"Patients with",
+	"En el",
+	"The company said on",
+	"Transcript:\nso um",
+	"The church was built",
+	"{\n  \"",
+	"The film was",
+	"Ingredients\n",
+	"我们",
+}
