@@ -72,7 +72,7 @@ func mapZeros(bytes int) ([]byte, error) {
 }
 
 func (b *buffer) checkRange(offset, bytes int) error {
-	if offset < 0 || offset > len(b.data)-bytes {
+	if offset < 0 || bytes < 0 || offset > len(b.data)-bytes {
 		return fmt.Errorf("%d bytes at %d are outside a buffer of %d", bytes, offset, len(b.data))
 	}
 	return nil
@@ -97,6 +97,13 @@ func (b *buffer) Write(offset int, src []byte) error {
 	}
 	copy(b.data[offset:], src)
 	return nil
+}
+
+func (b *buffer) Move(dst, src, bytes int) error {
+	if err := b.checkRange(src, bytes); err != nil {
+		return err
+	}
+	return b.Write(dst, b.data[src:][:bytes])
 }
 
 func (b *buffer) Grow(bytes int) error {

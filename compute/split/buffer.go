@@ -130,6 +130,14 @@ func (b *buffer) Read(offset int, dst []byte) error {
 }
 
 func (b *buffer) Write(offset int, src []byte) error {
+	return b.change(func(c compute.Buffer) error { return c.Write(offset, src) })
+}
+
+func (b *buffer) Move(dst, src, bytes int) error {
+	return b.change(func(c compute.Buffer) error { return compute.Move(c, dst, src, bytes) })
+}
+
+func (b *buffer) change(do func(compute.Buffer) error) error {
 	b.lock.Lock()
 	defer b.lock.Unlock()
 	if b.imported != nil {
@@ -138,7 +146,7 @@ func (b *buffer) Write(offset int, src []byte) error {
 	if _, err := b.nearest(); err != nil {
 		return err
 	}
-	return b.eachCopy(func(c compute.Buffer) error { return c.Write(offset, src) })
+	return b.eachCopy(do)
 }
 
 func (b *buffer) Grow(bytes int) error {

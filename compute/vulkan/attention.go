@@ -14,14 +14,20 @@ type paging struct {
 // paddedDim returns the room for a head in the cache that a node uses.
 func paddedDim(n *compute.Tensor) int { return int(n.Inputs[0].Shape[3]) / compute.PageTokens }
 
-func (pl *planner) pagingOf(n *compute.Tensor) paging {
+// pagingOf returns a node's cache and paging, given pl.read or a way to write.
+func (pl *planner) pagingOf(n *compute.Tensor, use func(cache *compute.Tensor) uint64) paging {
 	cache, pages := n.Inputs[0], n.Inputs[3]
-	use := pl.read
-	if n.Op == compute.OpStoreKV {
-		use = pl.write
-	}
 	return paging{use(cache), pl.read(n.Inputs[1]), pl.read(n.Inputs[2]), pl.read(pages), pl.faults(),
 		encode(pages.Shape[0]), encode(cache.Shape[0]), uint32(cache.Shape[2]), uint32(paddedDim(n))}
+}
+
+// writeKind is write for a cache's keys (0) or values (1) alone. They share no byte, so their
+// dispatches need no barrier between them: each claims a byte of its own, which all other uses cover.
+func (pl *planner) writeKind(kind int) func(cache *compute.Tensor) uint64 {
+	return func(cache *compute.Tensor) uint64 {
+		pl.writeRegion(pl.storage(cache).slice(kind, 1))
+		return pl.storage(cache).address() + uint64(cache.Type.RowBytes(cache.Offset))
+	}
 }
 
 func (pl *planner) storeKV(n *compute.Tensor) {
@@ -29,12 +35,12 @@ func (pl *planner) storeKV(n *compute.Tensor) {
 	pl.threadEach("elementwise", elementwiseOps[n.Op], 0, compute.Shape{2, keys.Shape[0], keys.Shape[1], compute.Dim(paddedDim(n) / 2)}, &stridedParameters{
 		a:      at(pl.read(keys), 0, keys.Strides[0], keys.Strides[1]),
 		b:      at(pl.read(values), 0, values.Strides[0], values.Strides[1]),
-		paging: pl.pagingOf(n), extent: encode(keys.Shape[2]),
+		paging: pl.pagingOf(n, pl.write), extent: encode(keys.Shape[2]),
 	})
 }
 
 func (pl *planner) cached(n *compute.Tensor) {
-	pl.elementwise(n, &stridedParameters{paging: pl.pagingOf(n)})
+	pl.elementwise(n, &stridedParameters{paging: pl.pagingOf(n, pl.read)})
 }
 
 // attentionParameters is the twin of Parameters in attention.glsl.
@@ -85,7 +91,7 @@ func (pl *planner) attention(n *compute.Tensor) {
 	splits := max(1, min(maxSplits, pages/2, busyGroups/max(1, tiles)))
 
 	p := attentionParameters{
-		paging: pl.pagingOf(n), queries: pl.read(queries), tokens: encode(n.Shape[0]), heads: uint32(heads), headDim: uint32(headDim),
+		paging: pl.pagingOf(n, pl.read), queries: pl.read(queries), tokens: encode(n.Shape[0]), heads: uint32(heads), headDim: uint32(headDim),
 		tokenStride: uint32(queries.Strides[0]), headStride: uint32(queries.Strides[1]), splits: uint32(splits), scale: n.Factor,
 	}
 	if splits == 1 {

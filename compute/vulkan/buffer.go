@@ -95,7 +95,7 @@ func (b *buffer) checkRange(offset, bytes int) error {
 	switch {
 	case b.chunk == nil:
 		return errFreed
-	case offset < 0 || offset > b.bytes-bytes:
+	case offset < 0 || bytes < 0 || offset > b.bytes-bytes:
 		return fmt.Errorf("%d bytes at %d are outside a buffer of %d", bytes, offset, b.bytes)
 	}
 	return nil
@@ -118,6 +118,28 @@ func (b *buffer) Write(offset int, src []byte) error {
 	}
 	defer b.backend.yield()
 	return b.backend.queue.upload(b.slice(offset, len(src)), src)
+}
+
+func (b *buffer) Move(dst, src, bytes int) error {
+	if b.imported {
+		return errReadOnly
+	}
+	if err := b.acquireRange(dst, bytes); err != nil {
+		return err
+	}
+	defer b.backend.yield()
+	if err := b.checkRange(src, bytes); err != nil || bytes == 0 {
+		return err
+	}
+	to, from := b.slice(dst, bytes), b.slice(src, bytes)
+	switch {
+	case to.overlaps(from):
+		return fmt.Errorf("%d bytes at %d overlap those at %d", bytes, dst, src)
+	case b.isMapped():
+		copy(to.mapped(), from.mapped())
+		return nil
+	}
+	return b.backend.queue.copy(to, from)
 }
 
 func (b *buffer) Grow(bytes int) error {

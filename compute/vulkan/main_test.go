@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +22,7 @@ import (
 var validationLog string
 
 // TestMain turns on the validation layer, with its checks of synchronization. The loader passes over a
-// layer that is not installed; TestValidationSeesAHazard then says so.
+// layer that is not installed; TestValidationSeesAHazardAndALeak then says so.
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "godwit-vulkan")
 	if err != nil {
@@ -92,6 +93,40 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func noError(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
+}
+
+// result runs a tensor's program once, and returns its first values.
+func result(t testing.TB, b compute.Backend, out *compute.Tensor, count int, sizes ...int) []float32 {
+	t.Helper()
+	p, values := must(b.Compile(out)), make([]float32, count)
+	noError(t, p.Run(t.Context(), sizes...), p.Read(out, 0, compute.Bytes(values)), p.Close())
+	return values
+}
+
+// wantClose checks the normalized squared error. NaN fails.
+func wantClose(t testing.TB, got, want []float32, tolerance float64) {
+	t.Helper()
+	var wrong, total float64
+	for i, w := range want {
+		wrong, total = wrong+math.Pow(float64(got[i]-w), 2), total+math.Pow(float64(w), 2)
+	}
+	if !(wrong/total <= tolerance) {
+		t.Errorf("the normalized squared error of %d values is %.3g, over %g", len(want), wrong/total, tolerance)
+	}
 }
 
 func floats(b compute.Backend, g *compute.Graph, values []float32, shape ...compute.Dim) *compute.Tensor {

@@ -199,7 +199,7 @@ func (pl *planner) describePart(p *productParameters, part *part) partParameters
 		p.rotations, p.rotationStride, p.sineStride = pl.read(table), uint32(table.Strides[0]), uint32(table.Strides[1])
 	}
 	if part.store != nil {
-		p.paging = pl.pagingOf(part.store)
+		p.paging = pl.pagingOf(part.store, pl.writeKind(part.stages&storeValuesStage/storeValuesStage))
 	} else {
 		_, stride := rowsOf(part.matmul) // every stage's result is packed alike
 		d.result, d.resultStride = pl.write(part.result), uint32(stride)

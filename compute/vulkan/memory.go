@@ -77,6 +77,10 @@ func (r region) slice(offset, bytes int) region { return region{r.chunk, r.offse
 func (r region) isMapped() bool                 { return r.chunk.mapped != nil }
 func (r region) mapped() []byte                 { return r.chunk.mapped[r.offset:][:r.bytes] }
 
+func (r region) overlaps(s region) bool {
+	return r.chunk == s.chunk && r.offset < s.offset+s.bytes && s.offset < r.offset+r.bytes
+}
+
 // take returns the first gap that is large enough.
 func (c *chunk) take(bytes int) (region, bool) {
 	start, i := 0, 0

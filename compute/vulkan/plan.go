@@ -24,11 +24,7 @@ type wave []dispatch
 type footprint struct{ reads, writes []region }
 
 func overlap(a, b []region) bool {
-	return slices.ContainsFunc(a, func(r region) bool {
-		return slices.ContainsFunc(b, func(s region) bool {
-			return r.chunk == s.chunk && r.offset < s.offset+s.bytes && s.offset < r.offset+r.bytes
-		})
-	})
+	return slices.ContainsFunc(a, func(r region) bool { return slices.ContainsFunc(b, r.overlaps) })
 }
 
 func (f footprint) conflicts(g footprint) bool {

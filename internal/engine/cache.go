@@ -27,7 +27,6 @@ type cache struct {
 	limit    int     // on the capacity
 	users    []int32 // by page, of those ever used
 	free     []int32
-	copied   []byte
 
 	// reclaim may release sequences, so that their pages are used again before new memory is.
 	// It reports whether it did.
@@ -160,11 +159,7 @@ func (c *cache) grow(ctx context.Context, pages int) error {
 
 func (c *cache) copyPage(dst, src int32) error {
 	for _, layer := range c.layers {
-		c.copied = slices.Grow(c.copied[:0], layer.pageBytes)[:layer.pageBytes]
-		if err := layer.buffer.Read(int(src)*layer.pageBytes, c.copied); err != nil {
-			return err
-		}
-		if err := layer.buffer.Write(int(dst)*layer.pageBytes, c.copied); err != nil {
+		if err := compute.Move(layer.buffer, int(dst)*layer.pageBytes, int(src)*layer.pageBytes, layer.pageBytes); err != nil {
 			return err
 		}
 	}
