@@ -23,7 +23,7 @@ func TestConformance(t *testing.T) {
 	b := newBackend(t)
 	t.Log(b)
 	for _, c := range computetest.Cases() {
-		if support := c.Support(b); support != computetest.Native {
+		if support := c.Support(b); support == computetest.Unsupported { // it would be skipped
 			t.Errorf("%s is %s", c.Name, support)
 		}
 	}

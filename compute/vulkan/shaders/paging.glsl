@@ -18,7 +18,7 @@ uint checkedPosition(Paging c, uint token) {
 
 // blockOf returns the first word of a head's keys in the page at an entry of the tables, or NOWHERE.
 uint blockOf(Paging c, uint entry, uint head) {
-	uint page = Words(c.pages).at[entry];
+	uint page = Words(c.pages).at[min(entry, size(c.entries) - 1)]; // Mesa's software driver loads for threads that have left a loop
 	if (page < size(c.capacity)) return (2 * page * c.heads + head) * (PAGE_TOKENS / 2 * c.dim);
 	fail(c.faults, BAD_PAGE, page);
 	return NOWHERE;
