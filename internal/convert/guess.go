@@ -3,7 +3,6 @@ package convert
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -18,8 +17,8 @@ import (
 // A guess stands in for an imatrix: it tells from the weights alone how large a matrix's inputs are.
 // After a norm they go with its gains. In an MLP they go with the rows that made them.
 type guess struct {
-	gain, bias *source.Tensor   // of the norm; bias may be nil
-	makers     []*source.Tensor // the matrices between the norm and this one, if any
+	norm   []*source.Tensor // its gain, and its bias if it has one
+	makers []*source.Tensor // the matrices between the norm and this one, if any
 
 	once       sync.Once
 	importance []float32
@@ -41,25 +40,31 @@ func newGuess(byName map[string]*source.Tensor, t *source.Tensor, isHead bool) *
 	if isHead {
 		kind = "output"
 	}
-	norm := prefix + normBefore[kind]
-	g := &guess{gain: byName[norm+".weight"], bias: byName[norm+".bias"]}
-	width := t.RowSize() // of the norm
-	if up, gate := byName[prefix+"ffn_up.weight"], byName[prefix+"ffn_gate.weight"]; kind == "ffn_down" {
-		if up == nil {
-			return nil
+	// present returns a first tensor, and a second that may be absent.
+	present := func(first, second string) []*source.Tensor {
+		if byName[prefix+second] == nil {
+			return []*source.Tensor{byName[prefix+first]}
 		}
-		if g.makers, width = append(g.makers, up), up.RowSize(); gate != nil {
-			g.makers = append(g.makers, gate)
-		}
+		return []*source.Tensor{byName[prefix+first], byName[prefix+second]}
 	}
-	fits := func(other *source.Tensor, rows int) bool {
-		return other != nil && other.Rows() == rows && other.RowSize() == width && other.Type.CheckDecodable() == nil
+	g := &guess{norm: present(normBefore[kind]+".weight", normBefore[kind]+".bias")}
+	if g.norm[0] == nil {
+		return nil
 	}
-	if width == 0 || !fits(g.gain, 1) || g.bias != nil && !fits(g.bias, 1) ||
-		slices.ContainsFunc(g.makers, func(maker *source.Tensor) bool { return !fits(maker, t.RowSize()) }) {
+	width := t.RowSize()
+	if kind == "ffn_down" {
+		g.makers, width = present("ffn_up.weight", "ffn_gate.weight"), g.norm[0].RowSize()
+	}
+	if !allHaveShape(g.norm, 1, width) || !allHaveShape(g.makers, t.RowSize(), width) {
 		return nil
 	}
 	return g
+}
+
+func allHaveShape(tensors []*source.Tensor, rows, columns int) bool {
+	return columns > 0 && !slices.ContainsFunc(tensors, func(t *source.Tensor) bool {
+		return t == nil || t.Rows() != rows || t.RowSize() != columns || t.Type.CheckDecodable() != nil
+	})
 }
 
 // get works once, on the given number of threads, while other callers wait.
@@ -69,52 +74,35 @@ func (g *guess) get(ctx context.Context, threads int) ([]float32, error) {
 }
 
 func (g *guess) compute(ctx context.Context, threads int) ([]float32, error) {
-	var e encoder
-	squares := make([]float32, g.gain.RowSize())
-	for _, vector := range []*source.Tensor{g.gain, g.bias} {
-		if vector == nil {
-			continue
-		}
-		if err := e.decodeRows(vector, 0, 1); err != nil {
+	squares := make([]float32, g.norm[0].RowSize())
+	for _, vector := range g.norm {
+		err := eachRow(ctx, vector, 0, 1, func(_ int, values []float32) {
+			for i, x := range values {
+				squares[i] += float32(x * x)
+			}
+		})
+		if err != nil {
 			return nil, err
-		}
-		for i, x := range e.values {
-			squares[i] += float32(x * x)
 		}
 	}
 	if len(g.makers) == 0 {
 		return hedged(squares), nil
 	}
 
+	// Each input is a product of the makers' outputs.
 	products, errs := slices.Repeat([]float32{1}, g.makers[0].Rows()), make([]error, threads)
+	multiply := func(row int, values []float32) { products[row] *= kernel.Default().WeightedSquares(values, squares) }
 	var running sync.WaitGroup
 	for i := range threads {
 		first, end := i*len(products)/threads, (i+1)*len(products)/threads
 		running.Go(func() {
-			errs[i] = fault.Guard(func() error { return g.multiplyByOutputs(ctx, products[first:end], first, squares) })
+			for _, maker := range g.makers {
+				errs[i] = cmp.Or(errs[i], fault.Guard(func() error { return eachRow(ctx, maker, first, end, multiply) }))
+			}
 		})
 	}
 	running.Wait()
 	return hedged(products), cmp.Or(errs...)
-}
-
-// multiplyByOutputs multiplies products by the mean square output of each maker's rows, from row first on.
-func (g *guess) multiplyByOutputs(ctx context.Context, products []float32, first int, inputSquares []float32) error {
-	var e encoder
-	columns := len(inputSquares)
-	most := max(pieceValues/columns, 1)
-	for _, maker := range g.makers {
-		for row := 0; row < len(products); row += most {
-			rows := min(most, len(products)-row)
-			if err := errors.Join(ctx.Err(), e.decodeRows(maker, first+row, rows)); err != nil {
-				return err
-			}
-			for i := range rows {
-				products[row+i] *= kernel.Default().WeightedSquares(e.values[i*columns:][:columns], inputSquares)
-			}
-		}
-	}
-	return nil
 }
 
 // hedged adds half the median to each value, since a small gain may be there to tame a large input.
@@ -129,12 +117,21 @@ func hedged(values []float32) []float32 {
 	return values
 }
 
-// decodeRows leaves rows of t in e.values.
-func (e *encoder) decodeRows(t *source.Tensor, first, rows int) error {
-	src, err := t.ViewRows(&e.input, first, rows)
-	if err != nil {
-		return err
+// eachRow decodes t's rows from first to end, and gives each to use with its number.
+func eachRow(ctx context.Context, t *source.Tensor, first, end int, use func(row int, values []float32)) error {
+	var buffer []byte
+	values, size, most := make([]float32, t.RowSize()), t.Type.RowBytes(t.RowSize()), max(chunkValues/t.RowSize(), 1)
+	for ; first < end && ctx.Err() == nil; first += most {
+		data, err := t.ViewRows(&buffer, first, min(most, end-first))
+		if err != nil {
+			return err
+		}
+		for i := range len(data) / size {
+			if err := quant.Decode(t.Type, values, data[i*size:][:size]); err != nil {
+				return err
+			}
+			use(first+i, values)
+		}
 	}
-	e.values = resized(e.values, rows*t.RowSize())
-	return quant.Decode(t.Type, e.values, src)
+	return ctx.Err()
 }

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/godwit/godwit/internal/source"
@@ -22,7 +21,7 @@ var keptNames = []string{
 // floatType returns the type of a tensor that is the same in a file of any type, and whether t is one.
 func floatType(src *source.Source, t *source.Tensor) (stored quant.Type, kept bool) {
 	kept = t.KeepF32 || t.Rows() <= 1 || !strings.HasSuffix(t.Name, "weight") ||
-		slices.ContainsFunc(keptNames, func(part string) bool { return strings.Contains(t.Name, part) })
+		containsAny(t.Name, keptNames...)
 	if src.File != nil {
 		return t.Type, kept
 	}
