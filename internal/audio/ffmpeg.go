@@ -69,7 +69,7 @@ func openSeekingFFmpeg(in *input, description, demuxer string) (stream, error) {
 		return stream{}, err
 	}
 	file := in.file
-	if file == nil || runtime.GOOS == "windows" && file == os.Stdin {
+	if file == nil || runtime.GOOS == "windows" && !hasItsName(file) {
 		file, err = in.spool(in)
 	} else {
 		_, err = file.Seek(0, io.SeekStart)
@@ -82,6 +82,13 @@ func openSeekingFFmpeg(in *input, description, demuxer string) (stream, error) {
 		f.command.Args[slices.Index(f.command.Args, "-i")+1] = "file:" + file.Name()
 	}
 	return f.start(in)
+}
+
+// hasItsName reports whether opening the file's name would give the same file.
+func hasItsName(file *os.File) bool {
+	opened, err := file.Stat()
+	named, nameErr := os.Stat(file.Name())
+	return err == nil && nameErr == nil && os.SameFile(opened, named)
 }
 
 // An ffmpeg is a process that writes the first audio stream of its input as float WAV, at its own rate.

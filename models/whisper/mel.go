@@ -59,7 +59,7 @@ func (m *Mel) Window(dst, samples []float32, start int) {
 func slaneyFilters(bands int) []float32 {
 	const nyquist = 8000
 	melsPerLog := 27 / math.Log(6.4)
-	top := 15 + melsPerLog*math.Log(nyquist/1000)
+	top := 15 + float64(melsPerLog*math.Log(nyquist/1000))
 	corner := func(i int) float64 {
 		mel := top * float64(i) / float64(bands+1)
 		if mel < 15 {
