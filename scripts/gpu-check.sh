@@ -8,7 +8,7 @@ usage: scripts/gpu-check.sh --pack DIR     in the repository: build what DIR/gpu
        DIR/gpu-check.sh [flags] OUT        on the GPU machine: write the report and logs to the folder OUT
 
   --device D       as in godwit (default vulkan)
-  --mini           small models and short runs, for a software driver
+  --mini           small models, one type and short runs, for a software driver
   --peer FILE      llama.cpp's llama-bench, built with Vulkan, to time on the same files
   --bandwidth N    the GPU's memory bandwidth in GB/s, to give generation as a share of it
 
@@ -26,13 +26,17 @@ if [ "${1-}" = --pack ]; then
 fi
 
 device=vulkan peer='' bandwidth='' out=''
-models=(gpt2-124M llama-135M llama-1.7B whisper-base) prompt=512 generate=128 repeats=5 chunk=256 perf=(--time 300ms)
+models=(gpt2-124M llama-135M llama-1.7B whisper-base) prompt=512 generate=128 repeats=5 chunk=256 match=''
+types=(F16 Q8_0 Q4_0 Q4_K_M) perf=(--time 300ms)
 while [ $# -gt 0 ]; do
 	case $1 in
 	--device) device=${2?} && shift ;;
 	--peer) peer=${2?} && shift ;;
 	--bandwidth) bandwidth=${2?} && shift ;;
-	--mini) models=(gpt2-mini llama-mini whisper-mini) prompt=32 generate=8 repeats=1 chunk=32 perf=(--time 0 --op rms_norm) ;;
+	--mini)
+		models=(gpt2-mini llama-mini whisper-mini) prompt=16 generate=4 repeats=1 chunk=16 match=Q4_K
+		types=(Q4_K_M) perf=(--time 0 --op add)
+		;;
 	-*) usage ;;
 	*) [ -z "$out" ] && out=$1 || usage ;;
 	esac
@@ -115,15 +119,15 @@ check_model() {
 
 step devices "$godwit" run --list-devices && say "$(cat "$log")"
 step support "$godwit" bench ops --device "$device" --mode support || exit 1
-check_ops ops
-GODWIT_VULKAN_MATRICES=off check_ops ops-plain
+check_ops ops --match "$match"
+GODWIT_VULKAN_MATRICES=off check_ops ops-plain --match "$match"
 for model in "${models[@]}"; do
 	step "$model" "$here/randmodel" "$model" "$work/F16.gguf" || continue
-	for type in F16 Q8_0 Q4_0 Q4_K_M; do
+	for type in "${types[@]}"; do
 		file=$work/F16.gguf
-		if [ $type != F16 ]; then
+		if [ "$type" != F16 ]; then
 			file=$work/quantized.gguf
-			step "$model-$type" "$godwit" quantize --force "$work/F16.gguf" "$file" $type || continue
+			step "$model-$type" "$godwit" quantize --force "$work/F16.gguf" "$file" "$type" || continue
 		fi
 		check_model "$model-$type" "$file"
 	done

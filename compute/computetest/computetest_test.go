@@ -12,7 +12,7 @@ import (
 	"github.com/godwit/godwit/quant"
 )
 
-// A faulty backend is the CPU, with a fault planted in the nodes that it compiles.
+// A faulty backend has a fault planted in the nodes that it compiles.
 type faulty struct {
 	compute.Backend
 	plant    func(node *compute.Tensor)
@@ -47,11 +47,13 @@ func named(t *testing.T, cases []Case, name string) Case {
 	return cases[i]
 }
 
-// The kernel runs one value past the end of each row. All but the last land on the next row with the
+func TestAnOffByOneWriteFails(t *testing.T) { plantOffByOne(t, newCPU(t)) }
+
+// plantOffByOne runs a kernel one value past the end of each row. All but the last land on the next row with the
 // right value, so only a sentinel can show it.
-func TestAnOffByOneWriteFails(t *testing.T) {
-	offByOne := &faulty{Backend: newCPU(t), plant: func(node *compute.Tensor) { node.Shape[1]++ }}
-	err := named(t, Cases(), "scale/long rows").Check(t.Context(), offByOne)
+func plantOffByOne(t *testing.T, backend compute.Backend) {
+	offByOne := &faulty{Backend: backend, plant: func(node *compute.Tensor) { node.Shape[1]++ }}
+	err := named(t, Cases(), "scale/long rows").ForGPU().Check(t.Context(), offByOne)
 	if err == nil || !strings.Contains(err.Error(), "stray write at byte 180020 of the ") || strings.Contains(err.Error(), "squared error") {
 		t.Errorf("got %v", err)
 	}
