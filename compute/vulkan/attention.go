@@ -82,6 +82,23 @@ func (pl *planner) attentionTile(tokens, sharing, dim int) (tileTokens, tileHead
 	return rows / tileHeads, tileHeads
 }
 
+func (pl *planner) attentionKernel(dim, tokens, heads int) kernel {
+	k := kernel{"attention", [10]int{attentionThreads, dim, tokens, heads}}
+	switch {
+	case tokens*heads == 1 && dim <= 4*compute.PageTokens:
+		k.constants[0] = compute.PageTokens // a thread for each key
+	case tokens > 1 && pl.hasMatrices() && dim <= 128 && dim%(2*pl.matrices.n) == 0 && 4*pl.subgroup >= maxTileRows:
+		k.shader, k.constants[0] = cooperativeAttention, 4*pl.subgroup
+		pl.setMatrixShape(&k)
+	}
+	return k
+}
+
+// setMatrixShape fills in the constants of matrices.glsl.
+func (d *device) setMatrixShape(k *kernel) {
+	copy(k.constants[7:], []int{d.matrices.m, d.matrices.n, d.matrices.k})
+}
+
 func (pl *planner) attention(n *compute.Tensor) {
 	queries, dim := n.Inputs[4], paddedDim(n)
 	tokens, heads, headDim := pl.bound(n.Shape[0]), int(n.Shape[1]), int(n.Shape[2])
@@ -99,12 +116,7 @@ func (pl *planner) attention(n *compute.Tensor) {
 	} else {
 		p.partials = pl.writeRegion(pl.program.scratch)
 	}
-	threads := attentionThreads
-	if tileTokens*tileHeads == 1 && dim <= 4*compute.PageTokens {
-		threads = compute.PageTokens // one for each key
-	}
-	pl.add(dispatch{kernel{"attention", [10]int{threads, dim, tileTokens, tileHeads}}, bytesOf(&p), tiles * splits,
-		4 * tileTokens * tileHeads * dim * compute.PageTokens * ceilDiv(pages, splits)})
+	pl.add(dispatch{pl.attentionKernel(dim, tileTokens, tileHeads), bytesOf(&p), tiles * splits, 4 * tileTokens * tileHeads * dim * compute.PageTokens * ceilDiv(pages, splits)})
 
 	if splits > 1 {
 		merge := p

@@ -279,12 +279,15 @@ func TestExhaustedMemoryIsAnError(t *testing.T) {
 	}
 }
 
-func TestMemoryOfADiscreteGPU(t *testing.T) {
+func TestMemoryTypesOfRealGPUs(t *testing.T) {
 	d := &device{memoryTypes: []vk.MemoryType{{}, {PropertyFlags: deviceLocal}, {PropertyFlags: mappable}, {PropertyFlags: mappable | hostCached}, {PropertyFlags: deviceLocal | mappable}}}
 	for where, want := range map[placement][]uint32{onDevice: {1}, inbound: {4, 2}, onHost: {3, 2}} {
 		if got := d.typesFor(where, math.MaxUint32); !slices.Equal(got, want) {
 			t.Errorf("placement %d takes the types %v; want %v", where, got, want)
 		}
+	}
+	if d.kind = compute.Integrated; !slices.Equal(d.typesFor(onDevice, math.MaxUint32), []uint32{1, 2}) {
+		t.Error("an integrated GPU can't use the host's memory")
 	}
 }
 

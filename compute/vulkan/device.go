@@ -113,9 +113,9 @@ func (d *device) findMemory() {
 	}
 }
 
-// findMatrices takes the largest shape that the cooperative shader can tile with.
+// findMatrices takes the largest shape that the cooperative shaders can tile with.
 func (d *device) findMatrices() {
-	if !hasFeatures(d.physical, true) || 4*d.subgroup > maxThreads {
+	if !hasFeatures(d.physical, true) || 4*d.subgroup > maxThreads || d.sharedBytes < 32<<10 {
 		return
 	}
 	for _, s := range queryMatrixShapes(d.physical) {
@@ -128,13 +128,16 @@ func (d *device) findMatrices() {
 
 func (d *device) hasMatrices() bool { return d.matrices.m > 0 }
 
-// freeMemory returns the room in the heap that weights go to.
-func (d *device) freeMemory() int64 {
-	heap := d.memoryTypes[d.typesFor(onDevice, math.MaxUint32)[0]].HeapIndex
-	if d.extensions["VK_EXT_memory_budget"] {
-		return queryBudget(d.physical, heap)
+// freeMemory returns the room in the largest heap that weights go to.
+func (d *device) freeMemory() (free int64) {
+	for _, index := range d.typesFor(onDevice, math.MaxUint32) {
+		if heap := d.memoryTypes[index].HeapIndex; d.extensions["VK_EXT_memory_budget"] {
+			free = max(free, queryBudget(d.physical, heap))
+		} else {
+			free = max(free, int64(d.heaps[heap].Size))
+		}
 	}
-	return int64(d.heaps[heap].Size)
+	return free
 }
 
 func (d *device) open() (handle vk.Device, err error) {

@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 	for _, setting := range []string{
 		"debug_action = VK_DBG_LAYER_ACTION_LOG_MSG", "report_flags = error,warn", "log_filename = " + validationLog,
 		"enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT", "enable_message_limit = false",
+		"message_id_filter = 0x7f1922d7", // new layers call "enables" deprecated, and old ones know nothing else
 	} {
 		fmt.Fprintln(&text, "khronos_validation."+setting)
 	}

@@ -107,7 +107,7 @@ func (pl *planner) tilingOf(pr *product, tokens int) tiling {
 		side = 128
 	}
 	if !slices.ContainsFunc(pr.matmuls(), func(n *compute.Tensor) bool { return !pl.suitsMatrices(n) }) {
-		return tiling{cooperativeShader, 4 * pl.subgroup, side, side}
+		return tiling{cooperativeMatmul, 4 * pl.subgroup, side, side}
 	}
 	return tiling{"matmul", maxThreads, side, side}
 }
@@ -131,15 +131,15 @@ func (pl *planner) product(pr *product) {
 	t := pl.tilingOf(pr, pl.bound(tokens))
 	p := &productParameters{tokens: encode(tokens), depth: uint32(depth), tokenTiles: uint32(ceilDiv(pl.bound(tokens), t.tokens))}
 	k := kernel{t.shader, [10]int{t.threads, pl.subgroups(t.threads), int(first.Inputs[1].Type), 0, 0, t.rows, t.tokens}}
-	const alignedID, stagesID, ownID = 3, 4, 7
+	const alignedID, stagesID, normID = 3, 4, 7
 
 	var floats []*compute.Tensor // that are read in groups
 	switch {
-	case t.shader == cooperativeShader:
+	case t.shader == cooperativeMatmul:
 		pl.useHalves(p, x)
-		copy(k.constants[ownID:], []int{pl.matrices.m, pl.matrices.n, pl.matrices.k})
+		pl.setMatrixShape(&k)
 	case pr.norm != nil && pl.inlines(pr.norm):
-		floats, k.constants[ownID] = pr.norm.Inputs, 1+rowOps[pr.norm.Op]
+		floats, k.constants[normID] = pr.norm.Inputs, 1+rowOps[pr.norm.Op]
 		p.normWeight, p.normBias, p.epsilon = pl.read(floats[1]), pl.read(floats[len(floats)-1]), pr.norm.Epsilon
 	default:
 		floats = []*compute.Tensor{x}

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	vk "github.com/vulkan-go/vulkan"
+
+	"github.com/godwit/godwit/compute"
 )
 
 // A placement says who uses some memory.
@@ -30,7 +32,7 @@ var placements = [...]struct {
 	flags      []vk.MemoryPropertyFlags // the best first
 	chunkBytes int
 }{
-	// A full device is an error: spilling weights to the host would be slower than the CPU.
+	// A full discrete GPU is an error: spilling weights to the host would be slower than the CPU.
 	onDevice: {[]vk.MemoryPropertyFlags{deviceLocal}, 64 << 20},
 	inbound:  {[]vk.MemoryPropertyFlags{deviceLocal | mappable, mappable}, 1 << 20},
 	onHost:   {[]vk.MemoryPropertyFlags{mappable | hostCached, mappable}, 1 << 20},
@@ -38,7 +40,11 @@ var placements = [...]struct {
 
 // typesFor returns the memory types to try, of those in a mask. Drivers list the plainest type first.
 func (d *device) typesFor(where placement, mask uint32) (types []uint32) {
-	for _, wanted := range placements[where].flags {
+	choices := placements[where].flags
+	if where == onDevice && d.kind == compute.Integrated { // its own heap may be a small part of the same RAM
+		choices = append(slices.Clip(choices), mappable)
+	}
+	for _, wanted := range choices {
 		for i, t := range d.memoryTypes {
 			if mask>>i&1 == 1 && t.PropertyFlags&wanted == wanted {
 				types = append(types, uint32(i))

@@ -18,7 +18,11 @@ type kernel struct {
 	constants [10]int
 }
 
-const cooperativeShader = "matmul_cooperative"
+// The shaders that use matrix units.
+const (
+	cooperativeMatmul    = "matmul_cooperative"
+	cooperativeAttention = "attention_cooperative"
+)
 
 // The bindings of every shader.
 const (
@@ -78,7 +82,7 @@ func (p *pipelines) get(k kernel) (vk.Pipeline, error) {
 		return vk.NullPipeline, err
 	}
 	var flags uint32
-	if k.shader == cooperativeShader {
+	if k.shader == cooperativeMatmul || k.shader == cooperativeAttention {
 		const requireFullSubgroups = 2
 		flags = requireFullSubgroups
 	}

@@ -1,12 +1,8 @@
 #version 460
-// Attention with an online softmax, a page at a time. A workgroup takes TOKENS tokens, HEADS query
-// heads that share a cached head, and one split of the pages.
+// Attention in F32.
 #include "common.glsl"
-#include "attention.glsl"
+#include "attention_tile.glsl"
 
-layout(constant_id = 1) const uint DIM = 64; // padded
-layout(constant_id = 2) const uint TOKENS = 1;
-layout(constant_id = 3) const uint HEADS = 1;
 const uint QUERIES = TOKENS * HEADS, QUADS = DIM / 4;
 
 // For scores, a thread takes one key and every SIDES-th query.
@@ -18,9 +14,7 @@ const uint PITCH = PAGE_TOKENS + 1, GATHERED = KEY_TEAMS > 1 ? THREADS : 1;
 
 shared vec4 queries[QUERIES * QUADS], gathered[GATHERED];
 shared float weights[QUERIES * PITCH], largest[QUERIES], rescale[QUERIES], gatheredTotals[KEY_TEAMS];
-shared uint positions[TOKENS], tables[TOKENS];
 
-uint firstToken, firstHead, split;
 vec4 mixed[MIXED];
 float totals[MIXED];
 
@@ -29,23 +23,18 @@ uint scoredQuery(uint i) { return min(thread / PAGE_TOKENS + i * SIDES, QUERIES 
 bool ownsScore(uint i) { return thread / PAGE_TOKENS + i * SIDES < QUERIES; }
 uint mixedQuery(uint i) { return team / KEY_TEAMS * MIXED + i; }
 
-void loadQueries(uint count) {
-	if (thread < count) {
-		positions[thread] = checkedPosition(p.paging, firstToken + thread);
-		tables[thread] = Words(p.paging.tables).at[firstToken + thread];
-	}
-	for (uint i = thread; i < QUERIES * QUADS; i += THREADS) {
-		uint q = i / QUADS, d = i % QUADS * 4;
-		uint start = (firstToken + min(q / HEADS, count - 1)) * p.tokenStride + (firstHead + q % HEADS) * p.headStride;
-		vec4 x;
-		[[unroll]] for (uint j = 0; j < 4; j++) x[j] = d + j < p.headDim ? Floats(p.queries).at[start + d + j] : 0;
-		queries[i] = x * p.scale;
-	}
+void loadQueries() {
+	for (uint i = thread; i < QUERIES * QUADS; i += THREADS) queries[i] = queryQuad(i / QUADS, i % QUADS * 4) * p.scale;
+}
+
+void startSequence() {
+	[[unroll]] for (uint i = 0; i < MIXED; i++) mixed[i] = vec4(0), totals[i] = 0;
+	if (thread < QUERIES) largest[thread] = LOWEST;
 	barrier();
 }
 
 // weigh leaves each query's weights for a page's keys, and the factor for what it has mixed so far.
-void weigh(uint block, uint firstKey, uint count) {
+void weigh(uint block, uint firstKey) {
 	uint slot = thread % PAGE_TOKENS;
 	float scores[SCORED];
 	[[unroll]] for (uint i = 0; i < SCORED; i++) scores[i] = 0;
@@ -58,7 +47,7 @@ void weigh(uint block, uint firstKey, uint count) {
 		}
 	}
 	[[unroll]] for (uint i = 0; i < SCORED; i++) {
-		if (int(firstKey + slot) > int(positions[min(scoredQuery(i) / HEADS, count - 1)])) scores[i] = LOWEST; // it may have been NaN
+		scores[i] = masked(scores[i], scoredQuery(i), firstKey + slot);
 		if (ownsScore(i)) weights[scoredQuery(i) * PITCH + slot] = scores[i];
 	}
 	barrier();
@@ -69,13 +58,13 @@ void weigh(uint block, uint firstKey, uint count) {
 	}
 	barrier();
 	[[unroll]] for (uint i = 0; i < SCORED; i++) {
-		if (ownsScore(i)) weights[scoredQuery(i) * PITCH + slot] = scores[i] == LOWEST ? 0 : exp(scores[i] - largest[scoredQuery(i)]);
+		if (ownsScore(i)) weights[scoredQuery(i) * PITCH + slot] = weightOf(scores[i], largest[scoredQuery(i)]);
 	}
 	barrier();
 }
 
-// mixValues reads only the page's first keys: past the sequence's end, it may hold NaN.
-void mixValues(uint block, uint keys) {
+void attend(uint block, uint firstKey, uint keys) {
+	weigh(block, firstKey);
 	[[unroll]] for (uint i = 0; i < MIXED; i++) {
 		float factor = rescale[min(mixedQuery(i), QUERIES - 1)];
 		mixed[i] *= factor, totals[i] *= factor;
@@ -87,10 +76,8 @@ void mixValues(uint block, uint keys) {
 			mixed[i] += weight * value, totals[i] += weight;
 		}
 	}
-	barrier();
 }
 
-// write gives the results of tokens first to end.
 void write(uint first, uint end) {
 	[[unroll]] for (uint i = 0; i < MIXED; i++) {
 		vec4 y = mixed[i];
@@ -104,41 +91,6 @@ void write(uint first, uint end) {
 			}
 			barrier();
 		}
-		uint q = mixedQuery(i), d = thread % QUADS * 4;
-		if (team % KEY_TEAMS != 0 || q < first * HEADS || q >= end * HEADS) continue;
-		uint query = (firstToken + q / HEADS) * p.heads + firstHead + q % HEADS;
-		FloatsOut to = FloatsOut(p.splits > 1 ? p.partials : p.result);
-		uint start = p.splits > 1 ? partialOf(query, split) : query * p.headDim;
-		if (p.splits == 1) y /= total;
-		else if (d == 0) to.at[start + p.headDim] = largest[q], to.at[start + p.headDim + 1] = total;
-		[[unroll]] for (uint j = 0; j < 4; j++) {
-			if (d + j < p.headDim) to.at[start + d + j] = y[j];
-		}
-	}
-	barrier();
-}
-
-void main() {
-	uint id = workgroup / p.splits;
-	split = workgroup % p.splits, firstHead = id % (p.heads / HEADS) * HEADS, firstToken = id / (p.heads / HEADS) * TOKENS;
-	if (firstToken >= size(p.tokens)) return;
-	uint count = min(TOKENS, size(p.tokens) - firstToken), cachedHead = firstHead / (p.heads / p.paging.heads);
-	loadQueries(count);
-
-	// Each run of tokens from one sequence has a pass of its own.
-	for (uint first = 0, end = 0; first < count; first = end) {
-		int last = -1;
-		for (; end < count && tables[end] == tables[first]; end++) last = max(last, int(positions[end]));
-		uint keys = uint(last) + 1, pages = (keys + PAGE_TOKENS - 1) / PAGE_TOKENS, share = (pages + p.splits - 1) / p.splits;
-		[[unroll]] for (uint i = 0; i < MIXED; i++) mixed[i] = vec4(0), totals[i] = 0;
-		if (thread < QUERIES) largest[thread] = LOWEST;
-		barrier();
-		for (uint page = split * share; page < min(pages, (split + 1) * share); page++) {
-			uint block = blockOf(p.paging, tables[first] + page, cachedHead);
-			if (block == NOWHERE) continue;
-			weigh(block, page * PAGE_TOKENS, count);
-			mixValues(block, min(PAGE_TOKENS, keys - page * PAGE_TOKENS));
-		}
-		write(first, end);
+		if (team % KEY_TEAMS == 0) writeQuad(first, end, mixedQuery(i), thread % QUADS * 4, y, largest[min(mixedQuery(i), QUERIES - 1)], total);
 	}
 }

@@ -18,7 +18,8 @@ uint checkedPosition(Paging c, uint token) {
 
 // blockOf returns the first word of a head's keys in the page at an entry of the tables, or NOWHERE.
 uint blockOf(Paging c, uint entry, uint head) {
-	uint page = Words(c.pages).at[min(entry, size(c.entries) - 1)]; // Mesa's software driver loads for threads that have left a loop
+	// Callers keep the entry in range, but Mesa's software driver also loads for threads that have left a loop.
+	uint page = Words(c.pages).at[min(entry, max(size(c.entries), 1) - 1)];
 	if (page < size(c.capacity)) return (2 * page * c.heads + head) * (PAGE_TOKENS / 2 * c.dim);
 	fail(c.faults, BAD_PAGE, page);
 	return NOWHERE;
