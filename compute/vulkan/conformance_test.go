@@ -31,9 +31,11 @@ func TestConformance(t *testing.T) {
 	if len(b.memory.chunks) != 1 || len(b.programs) != 0 {
 		t.Errorf("%d programs and %d allocations are left; want only the staging memory", len(b.programs), len(b.memory.chunks))
 	}
-	if b.hasMatrices() != b.compiled(cooperativeMatmul) || b.hasMatrices() != b.compiled(cooperativeAttention) {
-		t.Error("the matrix units were not used")
-	}
+	t.Run("matrix units", func(t *testing.T) {
+		if b.hasMatrices() != b.compiled(cooperativeMatmul) || b.hasMatrices() != b.compiled(cooperativeAttention) {
+			t.Error("the matrix units were not used")
+		}
+	})
 }
 
 func (b *Backend) compiled(shader string) bool {
