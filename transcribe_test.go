@@ -283,3 +283,16 @@ func floatsOf(t *testing.T, tensor *gguf.Tensor) []float32 {
 	check(t, quant.Decode(tensor.Type, values, tensor.Data))
 	return values
 }
+
+func TestAudioOfAnyLength(t *testing.T) {
+	model, babble := openTiny(t, "tiny-whisper"), testenv.Babble(31)
+	for _, samples := range []int{1, 199, 321, 3000, 30*sampleRate - 1, 30 * sampleRate, 30*sampleRate + 1, 30*sampleRate + 201} {
+		var reached float64
+		got := transcribe(t, model, babble[:samples], godwit.WordTimes(), godwit.OnTranscribed(func(done, _ float64) { reached = done }))
+		if seconds := float64(samples) / sampleRate; reached != seconds {
+			t.Errorf("%d samples ended at %g s", samples, reached)
+		} else if got.Text != "" {
+			checkTimes(t, got, seconds)
+		}
+	}
+}
