@@ -45,8 +45,12 @@ func (c *comparison) Close() (err error) {
 
 // Compile makes an output of every node, so that none is fused away or overwritten.
 func (c *comparison) Compile(outputs ...*compute.Tensor) (compute.Program, error) {
-	nodes, _, err := compute.Schedule(func(*compute.Tensor) bool { return true }, outputs...)
+	everything := func(*compute.Tensor) bool { return true }
+	nodes, _, err := compute.Schedule(everything, outputs...)
 	if err != nil {
+		return nil, err
+	}
+	if nodes, _, err = compute.Schedule(everything, slices.Concat(outputs, c.composedForms(nodes))...); err != nil {
 		return nil, err
 	}
 	program, err := c.Backend.Compile(slices.Concat(outputs, nodes)...)
@@ -54,6 +58,20 @@ func (c *comparison) Compile(outputs ...*compute.Tensor) (compute.Program, error
 		return nil, err
 	}
 	return &comparedProgram{program, c, nodes}, nil
+}
+
+// composedForms returns what the tested backend would run in place of the fused ops that it declines.
+// Attention over a cache is left out: its form takes memory for every token's whole context.
+func (c *comparison) composedForms(nodes []*compute.Tensor) (forms []*compute.Tensor) {
+	for _, node := range nodes {
+		if c.tested.Supports(node) || node.CacheOperand() != nil {
+			continue
+		}
+		if form := node.Composed(); form != nil {
+			forms = append(forms, form)
+		}
+	}
+	return forms
 }
 
 type comparedProgram struct {

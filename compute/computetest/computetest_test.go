@@ -127,7 +127,7 @@ func TestTimeCountsTheWork(t *testing.T) {
 }
 
 func TestCompareBlamesOnlyTheFaultyNode(t *testing.T) {
-	tested := &faulty{Backend: newCPU(t), declines: compute.OpSiLU, plant: func(node *compute.Tensor) { node.Epsilon++ }}
+	tested := &faulty{Backend: newCPU(t), declines: compute.OpSwiGLU, plant: func(node *compute.Tensor) { node.Epsilon++ }}
 	outcomes := map[compute.Op]string{}
 	backend := Compare(newCPU(t), tested, func(d Difference) {
 		outcomes[d.Node.Op] = map[bool]string{true: "pass", false: "fail"}[d.Err == nil]
@@ -137,14 +137,14 @@ func TestCompareBlamesOnlyTheFaultyNode(t *testing.T) {
 	})
 	b := newBuilder(backend)
 	x := attend(b, 2, compute.KVShape{Heads: 1, HeadDim: 16}, []int{70}, 3)
-	program, err := backend.Compile(x.Reshape(x.Shape[0], 32).RMSNorm(nil, 0).MatMul(b.typed(quant.Q4_0, 8, 32)).SiLU())
+	program, err := backend.Compile(x.Reshape(x.Shape[0], 32).RMSNorm(nil, 0).MatMul(b.typed(quant.Q4_0, 8, 32)).SwiGLU(b.floats(8)))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := errors.Join(program.Run(t.Context(), 2), backend.Close()); err != nil {
 		t.Fatal(err)
 	}
-	for op, want := range map[compute.Op]string{compute.OpAttention: "pass", compute.OpRMSNorm: "fail", compute.OpMatMul: "pass", compute.OpSiLU: "skip"} {
+	for op, want := range map[compute.Op]string{compute.OpAttention: "pass", compute.OpRMSNorm: "fail", compute.OpMatMul: "pass", compute.OpSwiGLU: "skip", compute.OpSiLU: "pass"} {
 		if outcomes[op] != want {
 			t.Errorf("%s: got %q, want %s", op, outcomes[op], want)
 		}
