@@ -40,7 +40,11 @@ func (a Attention) Remember(p *Pass, layer int, k, v *compute.Tensor) compute.Ca
 
 // Whole is an encoder's attention, in which every position sees every other. It may borrow the
 // first cross cache, which is not filled until the encoder is done.
-func (a Attention) Whole(p *Pass, q, k, v *compute.Tensor) *compute.Tensor {
+// Unless it is precise, a backend may round its products to 16-bit integers.
+func (a Attention) Whole(p *Pass, q, k, v *compute.Tensor, precise bool) *compute.Tensor {
+	if precise {
+		return a.attend(a.Remember(p, 0, k, v), p.Cross.Paging, a.split(q, a.Heads))
+	}
 	q, k, v = a.split(q, a.Heads), a.split(k, a.KV.Heads), a.split(v, a.KV.Heads)
 	return p.Cross.Caches[0].AttendWhole(p.Paging, p.Cross.Paging, q, k, v, a.scale()).Reshape(q.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
 }
