@@ -20,7 +20,9 @@ type standIn struct {
 	taken, programs int
 }
 
-func (s *standIn) Supports(node *compute.Tensor) bool { return s.declines == nil || !s.declines(node) }
+func (s *standIn) Supports(node *compute.Tensor) bool {
+	return s.Backend.Supports(node) && (s.declines == nil || !s.declines(node))
+}
 
 func (s *standIn) Import(data []byte) (compute.Buffer, error) {
 	s.taken += len(data)

@@ -75,7 +75,9 @@ type backend struct {
 	counters compute.Counters
 }
 
-func (b *backend) Supports(node *compute.Tensor) bool { return node.Op != b.driver.Declines }
+func (b *backend) Supports(node *compute.Tensor) bool {
+	return b.Backend.Supports(node) && node.Op != b.driver.Declines
+}
 
 func (b *backend) take(bytes int) error {
 	b.lock.Lock()
