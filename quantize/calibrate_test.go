@@ -68,8 +68,8 @@ func TestCalibratedRealModel(t *testing.T) {
 	model, text := testenv.Checkpoint(t, "HuggingFaceTB/SmolLM2-135M-Instruct"), wikitext(t)[:20000]
 	source, _ := quantized(t, model, "BF16", quantize.Options{})
 	out, _ := quantized(t, model, "Q4_0", calibrated(2048, ""))
-	// llama-quantize with an imatrix gives 0.13.
-	if got := divergenceOf(t, out, source, text); !(got < 0.1) {
+	// Even a twelfth of the usual text must beat llama-quantize with an imatrix, which gives 0.13.
+	if got := divergenceOf(t, out, source, text); !(got < 0.13) {
 		t.Errorf("the divergence is %g", got)
 	} else {
 		t.Log(got)

@@ -6,11 +6,15 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/godwit/godwit/internal/testenv"
 	"github.com/godwit/godwit/quantize"
 )
 
 // A limit on this process's file size stands in for a full disk.
 func TestFullDiskLeavesTheOldOutput(t *testing.T) {
+	if !testenv.InOwnProcess(t) { // the limit would cut off go test's own log
+		return
+	}
 	model := smallModel.write(t)
 	var usual syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))

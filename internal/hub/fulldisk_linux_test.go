@@ -6,10 +6,14 @@ import (
 	"testing"
 
 	"github.com/godwit/godwit/internal/hub/hubtest"
+	"github.com/godwit/godwit/internal/testenv"
 )
 
 // A limit on this process's file size stands in for a full disk.
 func TestFullDiskLeavesNothing(t *testing.T) {
+	if !testenv.InOwnProcess(t) { // the limit would cut off go test's own log
+		return
+	}
 	server := hubtest.New(t, weightFiles)
 	client := newClient(t)
 	s := snapshot(t, client, mainRef, false)
