@@ -17,10 +17,12 @@ const (
 	scoreStride = segmentKeys + alignment/4
 	// queryRows is about how many queries meet a page at once. Their scores stay in the L1 cache.
 	queryRows = 12
+	// spanRows is the most rows of an item that has several cached heads.
+	spanRows = 16
 )
 
-// attention is the step for fused attention. A work item is one cached head and a tile: consecutive
-// tokens of one sequence, each with all the query heads that share the cached one.
+// attention is the step for fused attention. A work item is a tile, which is consecutive tokens of one
+// sequence, for a span of cached heads, each with all the query heads that share it.
 type attention struct {
 	*program
 	pagedCache
@@ -30,12 +32,15 @@ type attention struct {
 
 	tiles    []tile
 	segments int       // of the longest tile
+	span     int       // cached heads in an item
+	itemRows int       // of the largest item
 	partials []float32 // [item][segment], when segments are items of their own
 
 	whole, oneSegment, mergeSegments func(w *worker, item int)
 }
 
-type tile struct{ first, tokens, keys int }
+// A tile's rows are by cached head, token and query head. Only an item's has a head, its first.
+type tile struct{ first, tokens, keys, head int }
 
 // A partial is attention over some keys. Each row is the weighted sum of values, paddedDim long,
 // then the largest score and the sum of the weights, which are relative to that score.
@@ -54,8 +59,9 @@ func (a *attention) run() error {
 		return err
 	}
 	a.cutTiles()
-	items := len(a.tiles) * a.heads
-	cost := a.tiles[0].keys * a.tiles[0].tokens * a.sharing * a.paddedDim
+	a.cutHeads()
+	items := len(a.tiles) * a.heads / a.span
+	cost := a.tiles[0].keys * a.rows(a.tiles[0]) * a.paddedDim
 	if threads := a.backend.team.Threads(); a.segments == 1 || threads == 1 || items >= 4*threads {
 		return a.each(items, cost, a.whole)
 	}
@@ -80,9 +86,35 @@ func (a *attention) cutTiles() {
 	}
 }
 
-func (a *attention) item(item int) (t tile, head int) {
-	index, head := a.tileAndHead(item, len(a.tiles), a.heads)
-	return a.tiles[index], head
+// cutHeads joins the heads of small tiles, which wait for memory: neighbours in a page are
+// one run of addresses, and that is read a quarter faster than a block here and there.
+func (a *attention) cutHeads() {
+	const segmentsPerThread = 3
+	headRows, segments := 0, 0
+	for _, t := range a.tiles {
+		headRows, segments = max(headRows, t.tokens*a.sharing), segments+a.heads*ceilDiv(t.keys, segmentKeys)
+	}
+	a.span = max(1, min(spanRows/headRows, segments/(segmentsPerThread*a.backend.team.Threads())))
+	for a.heads%a.span != 0 {
+		a.span--
+	}
+	a.itemRows = a.span * headRows
+}
+
+func (a *attention) item(item int) tile {
+	index, spans := a.tileAndHead(item, len(a.tiles), a.heads/a.span)
+	t := a.tiles[index]
+	t.head = spans * a.span
+	return t
+}
+
+func (a *attention) rows(t tile) int { return a.span * t.tokens * a.sharing }
+
+func (a *attention) tokenOf(t tile, row int) int { return t.first + row/a.sharing%t.tokens }
+
+// rowOf returns an item's row of the queries or the result.
+func (a *attention) rowOf(o *operand, t tile, row int) []float32 {
+	return headOf(o, a.tokenOf(t, row), (t.head+row/(t.tokens*a.sharing))*a.sharing+row%a.sharing)
 }
 
 // tileAndHead cuts the tiles into a run for each worker, whose tokens are then in its cache from the ops
@@ -96,79 +128,84 @@ func (p *program) tileAndHead(item, tiles, heads int) (tile, head int) {
 }
 
 func (a *attention) partialStride() int { return a.paddedDim + alignment/4 }
-func (a *attention) partialFloats() int { return a.tileTokens * a.sharing * a.partialStride() }
+func (a *attention) partialFloats() int { return a.itemRows * a.partialStride() }
 
 func (a *attention) storedPartial(item, segment int) partial {
 	return partial{Data: a.partials[(item*a.segments+segment)*a.partialFloats():], Stride: a.partialStride()}
 }
 
 // workspace returns a tile's scaled queries, and room for its scores and for two partials.
-func (a *attention) workspace(w *worker, t tile, head int) (queries, scores kernel.Rows, total, latest partial) {
+func (a *attention) workspace(w *worker, t tile) (queries, scores kernel.Rows, total, latest partial) {
 	size := a.partialFloats()
-	memory := kernel.Rows{Data: w.scratch(3*size + a.tileTokens*a.sharing*scoreStride), Stride: a.partialStride()}
+	memory := kernel.Rows{Data: w.scratch(3*size + a.itemRows*scoreStride), Stride: a.partialStride()}
 	queries, total, latest = memory, memory.From(0, size), memory.From(0, 2*size)
-	for row := range t.tokens * a.sharing {
-		q := headOf(a.queries, t.first+row/a.sharing, head*a.sharing+row%a.sharing)
+	for row := range a.rows(t) {
+		q := a.rowOf(a.queries, t, row)
 		a.kernels.Affine(queries.Row(row, len(q)), q, 0, a.node.Factor)
 	}
 	return queries, kernel.Rows{Data: memory.Data[3*size:], Stride: scoreStride}, total, latest
 }
 
 func (a *attention) attendWhole(w *worker, item int) {
-	t, head := a.item(item)
-	queries, scores, total, latest := a.workspace(w, t, head)
-	a.attendSegment(total, queries, scores, t, head, 0)
+	t := a.item(item)
+	queries, scores, total, latest := a.workspace(w, t)
+	a.attendSegment(total, queries, scores, t, 0)
 	for start := segmentKeys; start < t.keys; start += segmentKeys {
-		a.attendSegment(latest, queries, scores, t, head, start)
+		a.attendSegment(latest, queries, scores, t, start)
 		a.merge(total, latest, t, start)
 	}
-	a.finish(total, t, head)
+	a.finish(total, t)
 }
 
 func (a *attention) attendOneSegment(w *worker, index int) {
 	item, segment := index/a.segments, index%a.segments
-	if t, head := a.item(item); segment*segmentKeys < t.keys {
-		queries, scores, _, _ := a.workspace(w, t, head)
-		a.attendSegment(a.storedPartial(item, segment), queries, scores, t, head, segment*segmentKeys)
+	if t := a.item(item); segment*segmentKeys < t.keys {
+		queries, scores, _, _ := a.workspace(w, t)
+		a.attendSegment(a.storedPartial(item, segment), queries, scores, t, segment*segmentKeys)
 	}
 }
 
 func (a *attention) mergeItem(_ *worker, item int) {
-	t, head := a.item(item)
+	t := a.item(item)
 	total := a.storedPartial(item, 0)
 	for start := segmentKeys; start < t.keys; start += segmentKeys {
 		a.merge(total, a.storedPartial(item, start/segmentKeys), t, start)
 	}
-	a.finish(total, t, head)
+	a.finish(total, t)
 }
 
 // visible returns how many keys of the segment a row sees.
 func (a *attention) visible(t tile, row, start int) int {
-	return min(max(0, int(a.positions.ints()[t.first+row/a.sharing])+1-start), segmentKeys)
+	return min(max(0, int(a.positions.ints()[a.tokenOf(t, row)])+1-start), segmentKeys)
 }
 
 // attendSegment computes the partial for the keys from start on.
-func (a *attention) attendSegment(out partial, queries, scores kernel.Rows, t tile, head, start int) {
-	rows, length := t.tokens*a.sharing, min(t.keys-start, segmentKeys)
-	// blockAt goes through the keys, then the values, then on to what is likely next.
-	blockAt := func(kind, key int) []uint16 {
+func (a *attention) attendSegment(out partial, queries, scores kernel.Rows, t tile, start int) {
+	headRows, length := t.tokens*a.sharing, min(t.keys-start, segmentKeys)
+	// blockAfter goes through the keys, then the values, then on to what is likely next.
+	blockAfter := func(kind, key, head int) []uint16 {
 		switch {
-		case key < length:
-			return a.block(t.first, start+key, kind, head)
+		case head+1 < a.span:
+			return a.block(t.first, start+key, kind, t.head+head+1)
+		case key+pageTokens < length:
+			return a.block(t.first, start+key+pageTokens, kind, t.head)
 		case kind == keys:
-			return a.block(t.first, start, values, head)
+			return a.block(t.first, start, values, t.head)
 		case start+length < t.keys:
-			return a.block(t.first, start+length, keys, head)
+			return a.block(t.first, start+length, keys, t.head)
 		}
-		return a.block(t.first, 0, keys, min(head+1, a.heads-1))
+		return a.block(t.first, 0, keys, min(t.head+a.span, a.heads-1))
 	}
-	product := kernel.Product{A: queries, Next: blockAt(keys, 0), BStride: pageTokens, Rows: rows, Depth: a.queries.columns()}
+	product := kernel.Product{Next: a.block(t.first, start, keys, t.head), BStride: pageTokens, Rows: headRows, Depth: a.queries.columns()}
 	for key := 0; key < length; key += pageTokens {
-		product.C, product.Columns = scores.From(0, key), roundUp(min(length-key, pageTokens), kernel.ProductColumns)
-		product.B, product.Next = product.Next, blockAt(keys, key+pageTokens)
-		a.kernels.Multiply(&product)
+		product.Columns = roundUp(min(length-key, pageTokens), kernel.ProductColumns)
+		for head := range a.span {
+			product.C, product.A = scores.From(head*headRows, key), queries.From(head*headRows, 0)
+			product.B, product.Next = product.Next, blockAfter(keys, key, head)
+			a.kernels.Multiply(&product)
+		}
 	}
-	for row := range rows {
+	for row := range a.rows(t) {
 		visible := a.visible(t, row, start)
 		weights := scores.Row(row, roundUp(visible, kernel.ProductColumns))
 		fill(weights[visible:], negativeInfinity)
@@ -177,18 +214,21 @@ func (a *attention) attendSegment(out partial, queries, scores kernel.Rows, t ti
 		statistics[0], statistics[1] = largest, a.kernels.Exp(weights, weights, -largest)
 		clear(scores.Row(row, length)[min(len(weights), length):])
 	}
-	product.C, product.Columns, product.BStride = out, a.paddedDim, a.paddedDim
+	product.Columns, product.BStride = a.paddedDim, a.paddedDim
 	for key := 0; key < length; key += pageTokens {
 		// The depth ends at the last key written: what lies beyond may be another sequence's NaN.
-		product.A, product.Depth, product.Accumulate = scores.From(0, key), min(length-key, pageTokens), key > 0
-		product.B, product.Next = product.Next, blockAt(values, key+pageTokens)
-		a.kernels.Multiply(&product)
+		product.Depth, product.Accumulate = min(length-key, pageTokens), key > 0
+		for head := range a.span {
+			product.C, product.A = out.From(head*headRows, 0), scores.From(head*headRows, key)
+			product.B, product.Next = product.Next, blockAfter(values, key, head)
+			a.kernels.Multiply(&product)
+		}
 	}
 }
 
 // merge adds the segment from start on to the total, for the rows that see any of it.
 func (a *attention) merge(total, latest partial, t tile, start int) {
-	for row := range t.tokens * a.sharing {
+	for row := range a.rows(t) {
 		if a.visible(t, row, start) == 0 {
 			continue
 		}
@@ -200,9 +240,9 @@ func (a *attention) merge(total, latest partial, t tile, start int) {
 	}
 }
 
-func (a *attention) finish(total partial, t tile, head int) {
-	for row := range t.tokens * a.sharing {
-		dst, src := headOf(a.out, t.first+row/a.sharing, head*a.sharing+row%a.sharing), total.Row(row, a.paddedDim+2)
+func (a *attention) finish(total partial, t tile) {
+	for row := range a.rows(t) {
+		dst, src := a.rowOf(a.out, t, row), total.Row(row, a.paddedDim+2)
 		a.kernels.Affine(dst, src[:len(dst)], 0, 1/src[a.paddedDim+1])
 	}
 }
