@@ -130,7 +130,10 @@ func (e *Engine) run(ctx context.Context, s *search) error {
 func (e *Engine) step(ctx context.Context) error {
 	e.parts = e.parts[:0]
 	fitting := 0
-	for ; fitting < len(e.searches) && len(e.parts)+len(e.searches[fitting].live) <= engine.MaxWanted; fitting++ {
+	for rows := 0; fitting < len(e.searches); fitting++ {
+		if rows += e.searches[fitting].plan(); rows > engine.MaxWanted {
+			break
+		}
 		e.parts = e.searches[fitting].appendParts(e.parts)
 	}
 	if err := e.runner.Forward(ctx, e.parts); err != nil {
@@ -138,10 +141,8 @@ func (e *Engine) step(ctx context.Context) error {
 	}
 	row := 0
 	for _, s := range e.searches[:fitting] {
-		first := row
-		if row += len(s.live); row > first {
-			s.advance(func(beam int) ([]float32, error) { return e.runner.Logits(first + beam) })
-		}
+		s.take(row)
+		row += len(s.pending)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (w *window) read(ctx context.Context, previous, opening []int32, options *O
 				return reading{}, err
 			}
 		}
-		s := &search{window: w, width: options.Beams, temperature: temperature}
+		s := &search{window: w, width: options.Beams, temperature: temperature, previous: previous}
 		if temperature > 0 {
 			s.width, s.random = samplesPerRetry, rand.New(rand.NewPCG(uint64(attempt), 0))
 		}

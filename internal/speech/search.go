@@ -35,13 +35,14 @@ type search struct {
 	width       int
 	temperature float32
 	random      *rand.Rand
+	previous    []int32 // the text in the prompt
 
 	live     []beam
 	finished []hypothesis
 	err      error
 
 	candidates []candidate
-	lastTokens []int32
+	pending    []int32 // for the next pass: each beam's last token, and then any guesses
 	scratch    []float32
 }
 
@@ -57,14 +58,43 @@ func (s *search) begin() {
 	s.advance(func(int) ([]float32, error) { return s.promptLogits, nil })
 }
 
+// plan sets the tokens of the next pass, and returns their number.
+func (s *search) plan() int {
+	s.pending = s.pending[:0]
+	for _, b := range s.live {
+		s.pending = append(s.pending, b.tokens[len(b.tokens)-1].ID)
+	}
+	if s.width == 1 && len(s.live) == 1 {
+		guesses := guess(s.vocabulary, s.previous, s.live[0].tokens)
+		s.pending = append(s.pending, guesses[:min(len(guesses), s.spec.Context-1-s.live[0].sequence.Len())]...)
+	}
+	return len(s.pending)
+}
+
 func (s *search) appendParts(parts []engine.Part) []engine.Part {
-	s.lastTokens = slices.Grow(s.lastTokens[:0], len(s.live))
 	for i, b := range s.live {
-		s.lastTokens = append(s.lastTokens, b.tokens[len(b.tokens)-1].ID)
-		parts = append(parts, engine.Part{Sequence: b.sequence, Tokens: s.lastTokens[i:], Wanted: 1, Source: &s.source})
+		each := len(s.pending) / len(s.live)
+		parts = append(parts, engine.Part{Sequence: b.sequence, Tokens: s.pending[i:][:each], Wanted: each, Source: &s.source})
 	}
 	return parts
 }
+
+// take advances by a pass's logits, which start at a row, and on through the guesses that prove right.
+func (s *search) take(row int) {
+	guesses := s.pending[len(s.live):]
+	for i := 0; len(s.live) > 0; i++ {
+		if s.advance(func(beam int) ([]float32, error) { return s.runner.Logits(row + i + beam) }); len(guesses) == 0 || len(s.live) == 0 {
+			return
+		}
+		if b := &s.live[0]; i == len(guesses) || b.tokens[len(b.tokens)-1].ID != guesses[i] {
+			s.runner.Rewind(b.sequence, s.length(b))
+			return
+		}
+	}
+}
+
+// length returns the tokens that a beam's sequence should have.
+func (s *search) length(b *beam) int { return s.prompt.Len() + len(b.tokens) - 1 }
 
 // advance adds a token to the live beams.
 func (s *search) advance(logitsOf func(beam int) ([]float32, error)) {
@@ -80,7 +110,7 @@ func (s *search) advance(logitsOf func(beam int) ([]float32, error)) {
 		}
 	}
 	s.branch(s.choose())
-	atLimit := len(s.live) > 0 && (len(s.live[0].tokens) == s.spec.Context/2 || s.live[0].sequence.Len() == s.spec.Context)
+	atLimit := len(s.live) > 0 && (len(s.live[0].tokens) == s.spec.Context/2 || s.length(&s.live[0]) == s.spec.Context)
 	for i := 0; atLimit && i < len(s.live) && len(s.finished) < s.width; i++ {
 		s.finished = append(s.finished, s.live[i].hypothesis)
 	}
