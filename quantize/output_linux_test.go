@@ -15,16 +15,22 @@ func TestFullDiskLeavesTheOldOutput(t *testing.T) {
 	if !testenv.InOwnProcess(t) { // the limit would cut off go test's own log
 		return
 	}
-	model := smallModel.write(t)
 	var usual syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
-	for _, name := range []string{"out.gguf", "out.gguf.zst"} {
-		out, checkUntouched := oldOutput(t, name)
-		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100_000, Max: usual.Max}))
-		_, err := quantize.File(t.Context(), model, out, "Q8_0", quantize.Options{Force: true})
+	for _, c := range []struct {
+		model, out  string
+		calibration *quantize.Calibration
+	}{
+		{smallModel.write(t), "out.gguf", nil},
+		{smallModel.write(t), "out.gguf.zst", nil},
+		{testenv.Testdata(t, "tiny-llama"), "calibrated.gguf", &quantize.Calibration{Tokens: 1024}},
+	} {
+		out, checkUntouched := oldOutput(t, c.out)
+		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 30_000, Max: usual.Max}))
+		_, err := quantize.File(t.Context(), c.model, out, "Q8_0", quantize.Options{Force: true, Calibrate: c.calibration})
 		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
 		if !errors.Is(err, syscall.EFBIG) {
-			t.Errorf("%s: got %v", name, err)
+			t.Errorf("%s: got %v", c.out, err)
 		}
 		checkUntouched()
 	}

@@ -91,6 +91,9 @@ func TestOtherSubgroupSizes(t *testing.T) {
 	for _, size := range []int{4, 16} {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", "TestFusedLayers/(GPT-2|Llama$)")
 		child.Env = append(os.Environ(), fmt.Sprint("LP_NATIVE_VECTOR_WIDTH=", 32*size))
+		if size > 8 { // the driver's own compiler crashes on a matrix that is narrower than a subgroup
+			child.Env = append(child.Env, "GODWIT_VULKAN_MATRICES=off")
+		}
 		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), fmt.Sprintf("subgroups of %d\n", size)) {
 			t.Errorf("with subgroups of %d: %v\n%s", size, err, out)
 		}
