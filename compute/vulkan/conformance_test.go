@@ -85,18 +85,21 @@ func TestValidationSeesAHazardAndALeak(t *testing.T) {
 
 // Mesa's software driver reads its subgroup size from the environment, once.
 func TestOtherSubgroupSizes(t *testing.T) {
-	if d := testDevice(t); !strings.HasPrefix(d.name, "llvmpipe") {
+	d := testDevice(t)
+	if !strings.HasPrefix(d.name, "llvmpipe") {
 		t.Skipf("%s has one subgroup size", d.name)
 	}
 	for _, size := range []int{4, 16} {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", "TestFusedLayers/(GPT-2|Llama$)")
-		child.Env = append(os.Environ(), fmt.Sprint("LP_NATIVE_VECTOR_WIDTH=", 32*size))
-		if size > 8 { // the driver's own compiler crashes on a matrix that is narrower than a subgroup
-			child.Env = append(child.Env, "GODWIT_VULKAN_MATRICES=off")
-		}
-		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), fmt.Sprintf("subgroups of %d\n", size)) {
-			t.Errorf("with subgroups of %d: %v\n%s", size, err, out)
-		}
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			if size == 16 && d.hasMatrices() {
+				t.Skip("Mesa 26 crashes at this width as it compiles: in its lowering of matrices, and in lp_build_pack")
+			}
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", "TestFusedLayers/(GPT-2|Llama$)")
+			child.Env = append(os.Environ(), fmt.Sprint("LP_NATIVE_VECTOR_WIDTH=", 32*size))
+			if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), fmt.Sprintf("subgroups of %d\n", size)) {
+				t.Errorf("%v\n%s", err, out)
+			}
+		})
 	}
 }
 
