@@ -20,6 +20,26 @@ const (
 	Mul
 	Div
 	SwiGLU // SiLU(a) * b
+	Abs
+	Sqrt
+	Log
+	Exp
+	Sin // up to LargestAngle
+	Cos
+	Tanh
+	Sigmoid
+	ReLU
+	GELUQuick
+	NotFinite // 1 or 0
+	ToInt     // the bits of an int32, towards zero
+	FromInt
+	Maximum
+	Minimum
+	LeakyReLU     // with the slope b
+	WherePositive // a where b is positive, and else 0
+	SiLUBack      // the derivative at a, times b
+	GELUBack
+	GELUExactBack
 )
 
 var twins = [...]func(a, b float32) float32{
@@ -30,17 +50,35 @@ var twins = [...]func(a, b float32) float32{
 		return gated(a, a*fma(a*a, linear*0.044715, linear))
 	},
 	GELUExact: func(a, _ float32) float32 {
-		distance, logTail := min(max(a, -a), 6), float32(2.35424099e-05)
-		for _, term := range [...]float32{-0.000537508758, 0.00561123677, -0.0370298292, -0.31799829, -0.79794809, -0.693143206} {
-			logTail = fma(logTail, distance, term)
-		}
-		return max(a, 0) - float32(distance*exp(logTail))
+		distance := min(abs(a), 6)
+		return max(a, 0) - float32(distance*exp(normalLogTail(distance)))
 	},
 	Add:    func(a, b float32) float32 { return a + b },
 	Sub:    func(a, b float32) float32 { return a - b },
 	Mul:    func(a, b float32) float32 { return a * b },
 	Div:    func(a, b float32) float32 { return a / b },
 	SwiGLU: func(a, b float32) float32 { return gated(a, -a) * b },
+
+	Abs:           func(a, _ float32) float32 { return abs(a) },
+	Sqrt:          func(a, _ float32) float32 { return sqrt(a) },
+	Log:           fullLog,
+	Exp:           fullExp,
+	Sin:           func(a, _ float32) float32 { return sine(a, 0) },
+	Cos:           func(a, _ float32) float32 { return sine(a, 0.5) },
+	Tanh:          tanh,
+	Sigmoid:       func(a, _ float32) float32 { return gated(1, -a) },
+	ReLU:          func(a, _ float32) float32 { return max(a, 0) },
+	GELUQuick:     func(a, _ float32) float32 { return gated(a, a*-1.702) },
+	NotFinite:     notFinite,
+	ToInt:         toInt,
+	FromInt:       func(a, _ float32) float32 { return float32(int32(math.Float32bits(a))) },
+	Maximum:       func(a, b float32) float32 { return max(a, b) },
+	Minimum:       func(a, b float32) float32 { return min(a, b) },
+	LeakyReLU:     func(a, b float32) float32 { return ifPositive(a, a, a*b) },
+	WherePositive: func(a, b float32) float32 { return ifPositive(b, a, 0) },
+	SiLUBack:      siluBack,
+	GELUBack:      geluBack,
+	GELUExactBack: geluExactBack,
 }
 
 func gated(x, exponent float32) float32 { return x / (exp(exponent) + 1) }

@@ -26,7 +26,7 @@ func TestMap(t *testing.T) {
 		SwiGLU:    func(a, b float64) float64 { return silu(a) * b },
 	}
 	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		for op := range Op(len(twins)) {
+		for op := range SwiGLU + 1 { // TestFunctions has the rest
 			for _, n := range lengths {
 				a, b := Rows{randomFloats(t, rng, 2*n+3, 4), n + 3}, Rows{randomFloats(t, rng, n, 4), 0}
 				a.Data[0], a.Data[1] = 500, -500

@@ -43,11 +43,13 @@ var armForms = map[opcode]armForm{
 	opSub:       {"fsub D.4s, N.4s, M.4s", 0x4ea0d400},
 	opMul:       {"fmul D.4s, N.4s, M.4s", 0x6e20dc00},
 	opDiv:       {"fdiv D.4s, N.4s, M.4s", 0x6e20fc00},
+	opSqrt:      {"fsqrt D.4s, N.4s", 0x6ea1f800},
 	opMax:       {"fmax D.4s, N.4s, M.4s", 0x4e20f400},
 	opMin:       {"fmin D.4s, N.4s, M.4s", 0x4ea0f400},
 	opMulAdd:    {"fmla D.4s, N.4s, M.4s", 0x4e20cc00},
 	opToFloat:   {"scvtf D.4s, N.4s", 0x4e21d800},
 	opRound:     {"fcvtns D.4s, N.4s", 0x4e21a800},
+	opTruncate:  {"fcvtzs D.4s, N.4s", 0x4ea1b800},
 	opDot:       {"sdot D.4s, N.16b, M.16b", 0x4e809400},
 }
 
@@ -194,7 +196,7 @@ func (a *arm64) transfer(in *instruction) {
 		narrow := a.spare()
 		a.encode(armNarrowWords, narrow, a.loaded(in.values[0]))
 		a.line("FMOVD", armFloat(narrow), a.memory(in.addresses[0]))
-	case opStore:
+	case opStore, opStorePieces:
 		a.line("FMOVQ", armFloat(a.loaded(in.values[0])), a.memory(in.addresses[0]))
 	case opStoreFirst:
 		a.line("FMOVS", armFloat(a.loaded(in.values[0])), a.memory(in.addresses[0]))

@@ -22,6 +22,26 @@ var mappings = []mapping{
 	{"Mul", 2, arithmetic(opMul)},
 	{"Div", 2, arithmetic(opDiv)},
 	{"SwiGLU", 2, swiGLU},
+	{"Abs", 1, unary((*program).abs)},
+	{"Sqrt", 1, unary(squareRoot)},
+	{"FullLog", 1, fullLog},
+	{"FullExp", 1, fullExp},
+	{"Sin", 1, sine(0)},
+	{"Cos", 1, sine(0.5)},
+	{"Tanh", 1, tanh},
+	{"Sigmoid", 1, sigmoid},
+	{"ReLU", 1, unary(relu)},
+	{"GELUQuick", 1, geluQuick},
+	{"NotFinite", 1, unary(notFinite)},
+	{"ToInt", 1, unary(toInt)},
+	{"FromInt", 1, unary(fromInt)},
+	{"Maximum", 2, extreme(opMax)},
+	{"Minimum", 2, extreme(opMin)},
+	{"LeakyReLU", 2, leakyReLU},
+	{"WherePositive", 2, wherePositive},
+	{"SiLUBack", 2, siluBack},
+	{"GELUBack", 2, geluBack},
+	{"GELUExactBack", 2, geluExactBack},
 }
 
 func arithmetic(op opcode) formula {
@@ -83,21 +103,19 @@ func gelu(p *program) func(a, b value) value {
 	}
 }
 
-// geluExact is x·Φ(x), written as max(x, 0) - |x|·Φ(-|x|). The logarithm of that tail is a polynomial.
+// geluExact is x·Φ(x), written as max(x, 0) - |x|·Φ(-|x|).
 func geluExact(p *program) func(a, b value) value {
 	exp, zero, magnitude, far := exponential(p), p.kept(bits(0)), p.kept(bits(1<<31-1)), p.kept(float(6))
-	var terms []value
-	for _, term := range []float32{2.35424099e-05, -0.000537508758, 0.00561123677, -0.0370298292, -0.31799829, -0.79794809, -0.693143206} {
-		terms = append(terms, p.kept(float(term)))
-	}
+	logTail := normalLogTail(p)
 	return func(x, _ value) value {
 		distance := p.do(opMin, far, p.do(opAnd, x, magnitude))
-		logTail := p.copyOf(terms[0])
-		for _, term := range terms[1:] {
-			p.update(opHorner, logTail, distance, term)
-		}
-		return p.do(opSub, p.do(opMax, zero, x), p.do(opMul, distance, exp(logTail)))
+		return p.do(opSub, p.do(opMax, zero, x), p.do(opMul, distance, exp(logTail(distance))))
 	}
+}
+
+// normalLogTail is ln Φ(-distance), for distances up to 6.
+func normalLogTail(p *program) func(distance value) value {
+	return polynomial(p, 2.35424099e-05, -0.000537508758, 0.00561123677, -0.0370298292, -0.31799829, -0.79794809, -0.693143206)
 }
 
 // eachVector runs body for each whole vector in count floats, and advances the pointers.

@@ -31,6 +31,10 @@ func generate() map[string]string {
 		s.addSquares()
 		s.addEncoders()
 		s.addSignals()
+		s.addPanels()
+		s.addLayouts()
+		s.addTraining()
+		s.addPeaks()
 		prefix := strings.ToLower(m.name)
 		for name, a := range s.files {
 			files[fmt.Sprintf("%s_%s_%s.s", prefix, name, m.goarch)] = a.String()

@@ -22,6 +22,7 @@ const (
 	opLoadShorts // widens one uint16 for each lane
 	opLoadPieces // fills the vector with equal pieces, one from each address
 	opStore
+	opStorePieces // each 16 bytes to an address of its own
 	opStoreFirst  // lane 0 alone
 	opStoreHalves // rounds each lane to F16
 	opStoreShorts // narrows each lane, which must fit, to uint16
@@ -52,12 +53,14 @@ const (
 	opSub
 	opMul
 	opDiv
+	opSqrt
 	opMax // a NaN in b is kept
 	opMin
 	opMulAdd      // d += a*b
 	opHorner      // d = d*a + b
 	opToFloat     // from int32
 	opRound       // to the nearest int32, ties to even
+	opTruncate    // to int32, towards zero
 	opHalfToFloat // from the F16 in each lane's low half
 
 	opDot        // d += the 4 byte products of each lane; see dotKind

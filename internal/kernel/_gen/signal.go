@@ -44,26 +44,28 @@ func generateFIR(p *program, rows int) {
 // firRows gives a tile at least 8 chains, which hide the multiply-add's latency.
 func (m *machine) firRows() int { return max(4, 8*m.lanes()/firFilters) }
 
-// generateLog emits dst = ln max(src, floor). With x = 2^n·m and m within √½ to √2,
-// ln m = 2 artanh z for z = (m-1)/(m+1), whose series is short.
+// generateLog emits dst = ln max(src, floor).
 func generateLog(p *program) {
 	dst, src, count := p.param("dst", "*float32"), p.param("src", "*float32"), p.param("count", "int")
-	floor := p.floatParam("floor")
-	rootHalf, one, ln2 := p.kept(float(math.Sqrt2/2)), p.kept(float(1)), p.kept(float(math.Ln2))
-	terms := each(4, func(i int) value { return p.kept(float(2 / float32(7-2*i))) })
+	floor, log := p.floatParam("floor"), logarithm(p)
 	p.eachVector(count, []*register{dst, src}, func() {
-		x := p.do(opMax, floor, memory(at(src, 0)))
+		p.store(opStore, at(dst, 0), log(p.do(opMax, floor, memory(at(src, 0)))))
+	})
+}
+
+// logarithm is for a positive, normal x. With x = 2^n·m and m within √½ to √2,
+// ln m = 2 artanh z for z = (m-1)/(m+1), whose series is short.
+func logarithm(p *program) func(x value) value {
+	rootHalf, one, ln2 := p.kept(float(math.Sqrt2/2)), p.kept(float(1)), p.kept(float(math.Ln2))
+	series := polynomial(p, 2.0/7, 2.0/5, 2.0/3, 2)
+	return func(x value) value {
 		n := p.define(instruction{op: opShiftRightSigned, values: []value{p.do(opSubInt, x, rootHalf)}, immediate: 23})
 		m := p.do(opSubInt, x, p.shift(n, 23))
 		z := p.do(opDiv, p.do(opSub, m, one), p.do(opAdd, m, one))
-		square, sum := p.do(opMul, z, z), p.copyOf(terms[0])
-		for _, term := range terms[1:] {
-			p.update(opHorner, sum, square, term)
-		}
-		log := p.do(opMul, sum, z)
+		log := p.do(opMul, series(p.do(opMul, z, z)), z)
 		p.update(opMulAdd, log, p.do(opToFloat, n), ln2)
-		p.store(opStore, at(dst, 0), log)
-	})
+		return log
+	}
 }
 
 func (s *kernelSet) addSignals() {

@@ -38,12 +38,14 @@ var x86Forms = map[opcode]x86Form{
 	opSub:        {"VSUBPS", true, false},
 	opMul:        {"VMULPS", true, true},
 	opDiv:        {"VDIVPS", true, false},
+	opSqrt:       {"VSQRTPS", true, false},
 	opMax:        {"VMAXPS", true, false},
 	opMin:        {"VMINPS", true, false},
 	opMulAdd:     {"VFMADD231PS", true, true},
 	opHorner:     {"VFMADD213PS", true, false},
 	opToFloat:    {"VCVTDQ2PS", true, false},
 	opRound:      {"VCVTPS2DQ", true, false},
+	opTruncate:   {"VCVTTPS2DQ", true, false},
 	opDot:        {"VPDPBUSD", true, false},
 	opDotShorts:  {"VPDPWSSD", true, true},
 	opMulPairs:   {"VPMADDUBSW", false, false},
@@ -196,6 +198,12 @@ func (x *x86) transfer(in *instruction) {
 		}
 	case opStore:
 		x.line("VMOVUPS", x.loaded(in.values[0]), place)
+	case opStorePieces:
+		extract := map[bool]string{false: "VEXTRACTF128", true: "VEXTRACTF32X4"}[x.wide]
+		x.line("VMOVUPS", x.part(in.values[0].register, 16), place)
+		for i, a := range in.addresses[1:] {
+			x.line(extract, immediate(i+1), x.vector(in.values[0].register), x.memory(a))
+		}
 	case opStoreFirst:
 		x.line("VMOVSS", x.part(in.values[0].register, 16), place)
 	case opStoreHalves:

@@ -24,7 +24,7 @@ var AVX2 = Table{
 		{"IQ4_NL", 0, avx2Quantize32, avx2MatmulIQ4NL},
 		{"IQ4_XS", 0, avx2Quantize32, avx2MatmulIQ4XS},
 	},
-	Mappings:   []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU},
+	Mappings:   []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU, avx2Abs, avx2Sqrt, avx2FullLog, avx2FullExp, avx2Sin, avx2Cos, avx2Tanh, avx2Sigmoid, avx2ReLU, avx2GELUQuick, avx2NotFinite, avx2ToInt, avx2FromInt, avx2Maximum, avx2Minimum, avx2LeakyReLU, avx2WherePositive, avx2SiLUBack, avx2GELUBack, avx2GELUExactBack},
 	Affine:     avx2Affine,
 	Blend:      avx2Blend,
 	Rotate:     avx2Rotate,
@@ -65,6 +65,36 @@ var AVX2 = Table{
 	FIRRow:          avx2FIRRow,
 	FIRTile:         avx2FIRTile,
 	FIRRows:         4,
+	FloatPanels: PanelTiles{
+		{avx2FloatPanel1x16, avx2FloatPanel2x16, avx2FloatPanel3x16, avx2FloatPanel4x16, avx2FloatPanel5x16, avx2FloatPanel6x16},
+		{avx2FloatPanel1x8, avx2FloatPanel2x8, avx2FloatPanel3x8, avx2FloatPanel4x8, avx2FloatPanel5x8, avx2FloatPanel6x8},
+	},
+	ShortPanels: PanelTiles{
+		{avx2ShortPanel1x16, avx2ShortPanel2x16, avx2ShortPanel3x16, avx2ShortPanel4x16, avx2ShortPanel5x16, avx2ShortPanel6x16},
+		{avx2ShortPanel1x8, avx2ShortPanel2x8, avx2ShortPanel3x8, avx2ShortPanel4x8, avx2ShortPanel5x8, avx2ShortPanel6x8},
+	},
+	PackPairs: avx2PackPairs,
+	Transpose: avx2Transpose,
+	Expand:    avx2Expand,
+	Unpackers: []Unpacker{
+		{"Q4_0", 8, avx2UnpackQ40},
+		{"Q4_1", 0, avx2UnpackQ41},
+		{"Q5_0", 16, avx2UnpackQ50},
+		{"Q5_1", 0, avx2UnpackQ51},
+		{"Q8_0", 128, avx2UnpackQ80},
+		{"Q2_K", 0, avx2UnpackQ2K},
+		{"Q3_K", 4, avx2UnpackQ3K},
+		{"Q4_K", 0, avx2UnpackQ4K},
+		{"Q5_K", 0, avx2UnpackQ5K},
+		{"Q6_K", 32, avx2UnpackQ6K},
+		{"IQ4_NL", 128, avx2UnpackIQ4NL},
+		{"IQ4_XS", 128, avx2UnpackIQ4XS},
+	},
+	Dot:        avx2Dot,
+	AdamW:      avx2AdamW,
+	PeakFloats: avx2PeakFloats,
+	PeakBytes:  avx2PeakBytes,
+	Stream:     avx2Stream,
 }
 
 //go:noescape
@@ -150,6 +180,66 @@ func avx2Div(dst *float32, dstStride int, a *float32, aStride int, b *float32, b
 
 //go:noescape
 func avx2SwiGLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Abs(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Sqrt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2FullLog(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2FullExp(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Sin(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Cos(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Tanh(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Sigmoid(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2ReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2GELUQuick(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2NotFinite(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2ToInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2FromInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Maximum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2Minimum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2LeakyReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2WherePositive(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2SiLUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2GELUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx2GELUExactBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func avx2Affine(dst *float32, src *float32, count int, shift float32, scale float32)
@@ -336,3 +426,135 @@ func avx2FIRRow(dst *float32, dstStride int, src *float32, srcStride int, step i
 
 //go:noescape
 func avx2FIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func avx2FloatPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel1x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel2x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel3x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel4x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel5x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2FloatPanel6x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel1x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel2x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel3x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel4x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel5x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2ShortPanel6x8(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx2PackPairs(dst *float32, units *float32, src *float32, pairs int, length float32)
+
+//go:noescape
+func avx2Transpose(dst *float32, dstStride int, src *float32, srcStride int, columns int)
+
+//go:noescape
+func avx2Expand(dst *float32, dstStride int, src *byte, groups int, groupValues int, bias float32)
+
+//go:noescape
+func avx2UnpackQ40(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ41(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ50(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ51(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ80(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ2K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ3K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ4K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ5K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackQ6K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackIQ4NL(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2UnpackIQ4XS(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx2Dot(a *float32, b *float32, count int) float32
+
+//go:noescape
+func avx2AdamW(w *float32, m *float32, v *float32, gradient *float32, count int, factors *float32)
+
+//go:noescape
+func avx2PeakFloats(rounds int) float32
+
+//go:noescape
+func avx2PeakBytes(rounds int) float32
+
+//go:noescape
+func avx2Stream(src *float32, count int) float32

@@ -24,7 +24,7 @@ var AVX512 = Table{
 		{"IQ4_NL", 128, avx512Quantize32, avx512MatmulIQ4NL},
 		{"IQ4_XS", 128, avx512Quantize32, avx512MatmulIQ4XS},
 	},
-	Mappings:   []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU},
+	Mappings:   []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU, avx512Abs, avx512Sqrt, avx512FullLog, avx512FullExp, avx512Sin, avx512Cos, avx512Tanh, avx512Sigmoid, avx512ReLU, avx512GELUQuick, avx512NotFinite, avx512ToInt, avx512FromInt, avx512Maximum, avx512Minimum, avx512LeakyReLU, avx512WherePositive, avx512SiLUBack, avx512GELUBack, avx512GELUExactBack},
 	Affine:     avx512Affine,
 	Blend:      avx512Blend,
 	Rotate:     avx512Rotate,
@@ -65,6 +65,36 @@ var AVX512 = Table{
 	FIRRow:          avx512FIRRow,
 	FIRTile:         avx512FIRTile,
 	FIRRows:         8,
+	FloatPanels: PanelTiles{
+		{avx512FloatPanel1x64, avx512FloatPanel2x64, avx512FloatPanel3x64, avx512FloatPanel4x64, avx512FloatPanel5x64, avx512FloatPanel6x64},
+		{avx512FloatPanel1x16, avx512FloatPanel2x16, avx512FloatPanel3x16, avx512FloatPanel4x16, avx512FloatPanel5x16, avx512FloatPanel6x16},
+	},
+	ShortPanels: PanelTiles{
+		{avx512ShortPanel1x64, avx512ShortPanel2x64, avx512ShortPanel3x64, avx512ShortPanel4x64, avx512ShortPanel5x64, avx512ShortPanel6x64},
+		{avx512ShortPanel1x16, avx512ShortPanel2x16, avx512ShortPanel3x16, avx512ShortPanel4x16, avx512ShortPanel5x16, avx512ShortPanel6x16},
+	},
+	PackPairs: avx512PackPairs,
+	Transpose: avx512Transpose,
+	Expand:    avx512Expand,
+	Unpackers: []Unpacker{
+		{"Q4_0", 8, avx512UnpackQ40},
+		{"Q4_1", 0, avx512UnpackQ41},
+		{"Q5_0", 16, avx512UnpackQ50},
+		{"Q5_1", 0, avx512UnpackQ51},
+		{"Q8_0", 128, avx512UnpackQ80},
+		{"Q2_K", 0, avx512UnpackQ2K},
+		{"Q3_K", 4, avx512UnpackQ3K},
+		{"Q4_K", 0, avx512UnpackQ4K},
+		{"Q5_K", 0, avx512UnpackQ5K},
+		{"Q6_K", 32, avx512UnpackQ6K},
+		{"IQ4_NL", 128, avx512UnpackIQ4NL},
+		{"IQ4_XS", 128, avx512UnpackIQ4XS},
+	},
+	Dot:        avx512Dot,
+	AdamW:      avx512AdamW,
+	PeakFloats: avx512PeakFloats,
+	PeakBytes:  avx512PeakBytes,
+	Stream:     avx512Stream,
 }
 
 //go:noescape
@@ -150,6 +180,66 @@ func avx512Div(dst *float32, dstStride int, a *float32, aStride int, b *float32,
 
 //go:noescape
 func avx512SwiGLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Abs(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Sqrt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512FullLog(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512FullExp(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Sin(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Cos(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Tanh(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Sigmoid(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512ReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512GELUQuick(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512NotFinite(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512ToInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512FromInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Maximum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512Minimum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512LeakyReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512WherePositive(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512SiLUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512GELUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func avx512GELUExactBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func avx512Affine(dst *float32, src *float32, count int, shift float32, scale float32)
@@ -336,3 +426,135 @@ func avx512FIRRow(dst *float32, dstStride int, src *float32, srcStride int, step
 
 //go:noescape
 func avx512FIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func avx512FloatPanel1x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel2x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel3x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel4x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel5x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel6x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512FloatPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel1x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel2x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel3x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel4x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel5x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel6x64(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512ShortPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func avx512PackPairs(dst *float32, units *float32, src *float32, pairs int, length float32)
+
+//go:noescape
+func avx512Transpose(dst *float32, dstStride int, src *float32, srcStride int, columns int)
+
+//go:noescape
+func avx512Expand(dst *float32, dstStride int, src *byte, groups int, groupValues int, bias float32)
+
+//go:noescape
+func avx512UnpackQ40(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ41(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ50(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ51(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ80(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ2K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ3K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ4K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ5K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackQ6K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackIQ4NL(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512UnpackIQ4XS(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func avx512Dot(a *float32, b *float32, count int) float32
+
+//go:noescape
+func avx512AdamW(w *float32, m *float32, v *float32, gradient *float32, count int, factors *float32)
+
+//go:noescape
+func avx512PeakFloats(rounds int) float32
+
+//go:noescape
+func avx512PeakBytes(rounds int) float32
+
+//go:noescape
+func avx512Stream(src *float32, count int) float32

@@ -24,7 +24,7 @@ var NEON = Table{
 		{"IQ4_NL", 0, neonQuantize32, neonMatmulIQ4NL},
 		{"IQ4_XS", 0, neonQuantize32, neonMatmulIQ4XS},
 	},
-	Mappings:   []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU},
+	Mappings:   []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU, neonAbs, neonSqrt, neonFullLog, neonFullExp, neonSin, neonCos, neonTanh, neonSigmoid, neonReLU, neonGELUQuick, neonNotFinite, neonToInt, neonFromInt, neonMaximum, neonMinimum, neonLeakyReLU, neonWherePositive, neonSiLUBack, neonGELUBack, neonGELUExactBack},
 	Affine:     neonAffine,
 	Blend:      neonBlend,
 	Rotate:     neonRotate,
@@ -59,6 +59,31 @@ var NEON = Table{
 	FIRRow:          neonFIRRow,
 	FIRTile:         neonFIRTile,
 	FIRRows:         4,
+	FloatPanels: PanelTiles{
+		{neonFloatPanel1x16, neonFloatPanel2x16, neonFloatPanel3x16, neonFloatPanel4x16, neonFloatPanel5x16, neonFloatPanel6x16},
+		{neonFloatPanel1x4, neonFloatPanel2x4, neonFloatPanel3x4, neonFloatPanel4x4, neonFloatPanel5x4, neonFloatPanel6x4},
+	},
+	Transpose: neonTranspose,
+	Expand:    neonExpand,
+	Unpackers: []Unpacker{
+		{"Q4_0", 8, neonUnpackQ40},
+		{"Q4_1", 0, neonUnpackQ41},
+		{"Q5_0", 16, neonUnpackQ50},
+		{"Q5_1", 0, neonUnpackQ51},
+		{"Q8_0", 128, neonUnpackQ80},
+		{"Q2_K", 0, neonUnpackQ2K},
+		{"Q3_K", 4, neonUnpackQ3K},
+		{"Q4_K", 0, neonUnpackQ4K},
+		{"Q5_K", 0, neonUnpackQ5K},
+		{"Q6_K", 32, neonUnpackQ6K},
+		{"IQ4_NL", 128, neonUnpackIQ4NL},
+		{"IQ4_XS", 128, neonUnpackIQ4XS},
+	},
+	Dot:        neonDot,
+	AdamW:      neonAdamW,
+	PeakFloats: neonPeakFloats,
+	PeakBytes:  neonPeakBytes,
+	Stream:     neonStream,
 }
 
 //go:noescape
@@ -144,6 +169,66 @@ func neonDiv(dst *float32, dstStride int, a *float32, aStride int, b *float32, b
 
 //go:noescape
 func neonSwiGLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonAbs(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonSqrt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonFullLog(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonFullExp(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonSin(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonCos(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonTanh(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonSigmoid(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonGELUQuick(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonNotFinite(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonToInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonFromInt(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonMaximum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonMinimum(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonLeakyReLU(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonWherePositive(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonSiLUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonGELUBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
+
+//go:noescape
+func neonGELUExactBack(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows int, columns int)
 
 //go:noescape
 func neonAffine(dst *float32, src *float32, count int, shift float32, scale float32)
@@ -288,3 +373,96 @@ func neonFIRRow(dst *float32, dstStride int, src *float32, srcStride int, step i
 
 //go:noescape
 func neonFIRTile(dst *float32, dstStride int, src *float32, srcStride int, step int, taps *float32, count int)
+
+//go:noescape
+func neonFloatPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel1x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel2x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel3x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel4x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel5x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonFloatPanel6x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonTranspose(dst *float32, dstStride int, src *float32, srcStride int, columns int)
+
+//go:noescape
+func neonExpand(dst *float32, dstStride int, src *byte, groups int, groupValues int, bias float32)
+
+//go:noescape
+func neonUnpackQ40(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ41(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ50(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ51(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ80(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ2K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ3K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ4K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ5K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackQ6K(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackIQ4NL(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonUnpackIQ4XS(dst *byte, weights *byte, rowBytes int, scratch *byte)
+
+//go:noescape
+func neonDot(a *float32, b *float32, count int) float32
+
+//go:noescape
+func neonAdamW(w *float32, m *float32, v *float32, gradient *float32, count int, factors *float32)
+
+//go:noescape
+func neonPeakFloats(rounds int) float32
+
+//go:noescape
+func neonPeakBytes(rounds int) float32
+
+//go:noescape
+func neonStream(src *float32, count int) float32

@@ -294,6 +294,7 @@ l3:
 	FMOVQ 0(R6), F22
 	WORD $0x4e2d1ed7 // and v23.16b, v22.16b, v13.16b
 	WORD $0x4eb7f5d7 // fmin v23.4s, v14.4s, v23.4s
+	WORD $0x4e36f596 // fmax v22.4s, v12.4s, v22.4s
 	VMOV V15.B16, V24.B16
 	VMOV V16.B16, V31.B16
 	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
@@ -313,7 +314,6 @@ l3:
 	VMOV V21.B16, V31.B16
 	WORD $0x4e37cf1f // fmla v31.4s, v24.4s, v23.4s
 	VMOV V31.B16, V24.B16
-	WORD $0x4e36f596 // fmax v22.4s, v12.4s, v22.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
 	VMOV V2.B16, V25.B16
@@ -611,6 +611,1564 @@ l4:
 l2:
 	RET
 
+TEXT ·neonAbs(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonSqrt(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonFullLog(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+384(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+400(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+416(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+432(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+448(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+464(SB), R15
+	FMOVQ (R15), F6
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F7
+	MOVD $k<>+480(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ebf84e8 // sub v8.4s, v7.4s, v31.4s
+	WORD $0x4f210508 // sshr v8.4s, v8.4s, #31
+	VMOV V7.B16, V9.B16
+	MOVD $k<>+496(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdcea // fmul v10.4s, v7.4s, v31.4s
+	WORD $0x6e2a1d2a // eor v10.16b, v9.16b, v10.16b
+	WORD $0x4e281d4a // and v10.16b, v10.16b, v8.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x6ea0852a // sub v10.4s, v9.4s, v0.4s
+	WORD $0x4f29054a // sshr v10.4s, v10.4s, #23
+	WORD $0x4f37554b // shl v11.4s, v10.4s, #23
+	WORD $0x6eab8529 // sub v9.4s, v9.4s, v11.4s
+	WORD $0x4ea1d52b // fsub v11.4s, v9.4s, v1.4s
+	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
+	WORD $0x6e29fd69 // fdiv v9.4s, v11.4s, v9.4s
+	WORD $0x6e29dd2b // fmul v11.4s, v9.4s, v9.4s
+	VMOV V3.B16, V12.B16
+	VMOV V4.B16, V31.B16
+	WORD $0x4e2bcd9f // fmla v31.4s, v12.4s, v11.4s
+	VMOV V31.B16, V12.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcd9f // fmla v31.4s, v12.4s, v11.4s
+	VMOV V31.B16, V12.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcd9f // fmla v31.4s, v12.4s, v11.4s
+	VMOV V31.B16, V12.B16
+	WORD $0x6e29dd89 // fmul v9.4s, v12.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	MOVD $k<>+512(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
+	MOVD $k<>+528(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ea787e9 // sub v9.4s, v31.4s, v7.4s
+	WORD $0x4ea91ce9 // orr v9.16b, v7.16b, v9.16b
+	WORD $0x4f210529 // sshr v9.4s, v9.4s, #31
+	WORD $0x4f2104ea // sshr v10.4s, v7.4s, #31
+	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
+	WORD $0x6e2a1d0a // eor v10.16b, v8.16b, v10.16b
+	WORD $0x4e291d49 // and v9.16b, v10.16b, v9.16b
+	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	MOVD $k<>+544(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ebf84e7 // sub v7.4s, v7.4s, v31.4s
+	WORD $0x4f2104e7 // sshr v7.4s, v7.4s, #31
+	MOVD $k<>+560(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3f1d09 // eor v9.16b, v8.16b, v31.16b
+	WORD $0x4e271d27 // and v7.16b, v9.16b, v7.16b
+	WORD $0x6e271d08 // eor v8.16b, v8.16b, v7.16b
+	FMOVQ F8, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonFullExp(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F12
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdd8c // fmul v12.4s, v12.4s, v31.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
+	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
+	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
+	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
+	VMOV V6.B16, V14.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ccddf // fmla v31.4s, v14.4s, v12.4s
+	VMOV V31.B16, V14.B16
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	FMOVQ F12, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonSin(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+576(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+592(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+608(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+624(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+640(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F6
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F7
+	VMOVI $0, V8.B16
+	MOVD $k<>+656(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcce8 // fmla v8.4s, v7.4s, v31.4s
+	MOVD $k<>+672(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd508 // fadd v8.4s, v8.4s, v31.4s
+	MOVD $k<>+672(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4ebfd529 // fsub v9.4s, v9.4s, v31.4s
+	VMOV V7.B16, V7.B16
+	MOVD $k<>+688(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	MOVD $k<>+704(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	MOVD $k<>+720(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V2.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V3.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V4.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
+	WORD $0x4f3f5508 // shl v8.4s, v8.4s, #31
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonCos(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+576(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+592(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+608(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+624(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+640(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F6
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F7
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+656(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcce8 // fmla v8.4s, v7.4s, v31.4s
+	MOVD $k<>+672(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fd508 // fadd v8.4s, v8.4s, v31.4s
+	MOVD $k<>+672(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd509 // fsub v9.4s, v8.4s, v31.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebfd529 // fsub v9.4s, v9.4s, v31.4s
+	VMOV V7.B16, V7.B16
+	MOVD $k<>+688(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	MOVD $k<>+704(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	MOVD $k<>+720(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3fcd27 // fmla v7.4s, v9.4s, v31.4s
+	WORD $0x6e27dce9 // fmul v9.4s, v7.4s, v7.4s
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V2.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V3.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V4.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e29cd5f // fmla v31.4s, v10.4s, v9.4s
+	VMOV V31.B16, V10.B16
+	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
+	WORD $0x4f3f5508 // shl v8.4s, v8.4s, #31
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonTanh(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F12
+	MOVD $k<>+736(SB), R15
+	FMOVQ (R15), F13
+	MOVD $k<>+752(SB), R15
+	FMOVQ (R15), F14
+	MOVD $k<>+768(SB), R15
+	FMOVQ (R15), F15
+	MOVD $k<>+784(SB), R15
+	FMOVQ (R15), F16
+	MOVD $k<>+800(SB), R15
+	FMOVQ (R15), F17
+	MOVD $k<>+816(SB), R15
+	FMOVQ (R15), F18
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F19
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F20
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1e95 // and v21.16b, v20.16b, v31.16b
+	WORD $0x4e35d6b6 // fadd v22.4s, v21.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	VMOV V2.B16, V23.B16
+	WORD $0x4e23ced7 // fmla v23.4s, v22.4s, v3.4s
+	WORD $0x4ea2d6f8 // fsub v24.4s, v23.4s, v2.4s
+	WORD $0x4e24cf16 // fmla v22.4s, v24.4s, v4.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V6.B16, V24.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	WORD $0x4f3756f6 // shl v22.4s, v23.4s, #23
+	WORD $0x6e36df16 // fmul v22.4s, v24.4s, v22.4s
+	WORD $0x4e2cd6d6 // fadd v22.4s, v22.4s, v12.4s
+	MOVD $k<>+464(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e36fff6 // fdiv v22.4s, v31.4s, v22.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eb6d7f6 // fsub v22.4s, v31.4s, v22.4s
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ebf86b7 // sub v23.4s, v21.4s, v31.4s
+	WORD $0x4f2106f7 // sshr v23.4s, v23.4s, #31
+	WORD $0x6e34de98 // fmul v24.4s, v20.4s, v20.4s
+	VMOV V13.B16, V25.B16
+	VMOV V14.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	VMOV V15.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	VMOV V16.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	VMOV V17.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	VMOV V18.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	VMOV V19.B16, V31.B16
+	WORD $0x4e38cf3f // fmla v31.4s, v25.4s, v24.4s
+	VMOV V31.B16, V25.B16
+	WORD $0x6e39deb5 // fmul v21.4s, v21.4s, v25.4s
+	WORD $0x6e351ed5 // eor v21.16b, v22.16b, v21.16b
+	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
+	WORD $0x6e351ed6 // eor v22.16b, v22.16b, v21.16b
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1e94 // and v20.16b, v20.16b, v31.16b
+	WORD $0x4eb41ed4 // orr v20.16b, v22.16b, v20.16b
+	FMOVQ F20, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonSigmoid(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F12
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F13
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3f1dad // eor v13.16b, v13.16b, v31.16b
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
+	WORD $0x4ea2d5cf // fsub v15.4s, v14.4s, v2.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	VMOV V6.B16, V15.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	WORD $0x6e2ddded // fmul v13.4s, v15.4s, v13.4s
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e2dffed // fdiv v13.4s, v31.4s, v13.4s
+	FMOVQ F13, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonReLU(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	VMOVI $0, V31.B16
+	WORD $0x4e20f7e0 // fmax v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonGELUQuick(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F12
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F13
+	MOVD $k<>+832(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fddae // fmul v14.4s, v13.4s, v31.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	WORD $0x4e25ce0e // fmla v14.4s, v16.4s, v5.4s
+	VMOV V6.B16, V16.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	WORD $0x6e2efdad // fdiv v13.4s, v13.4s, v14.4s
+	FMOVQ F13, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonNotFinite(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	MOVD $k<>+528(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ea087e0 // sub v0.4s, v31.4s, v0.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonToInt(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c01 // and v1.16b, v0.16b, v31.16b
+	MOVD $k<>+848(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ebf8421 // sub v1.4s, v1.4s, v31.4s
+	WORD $0x4f210421 // sshr v1.4s, v1.4s, #31
+	MOVD $k<>+864(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3ff402 // fmax v2.4s, v0.4s, v31.4s
+	MOVD $k<>+880(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebff442 // fmin v2.4s, v2.4s, v31.4s
+	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
+	VMOVI $0, V31.B16
+	WORD $0x4ebf6400 // smax v0.4s, v0.4s, v31.4s
+	MOVD $k<>+880(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6ea087e0 // sub v0.4s, v31.4s, v0.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	WORD $0x6f3f0400 // ushr v0.4s, v0.4s, #1
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonFromInt(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R4
+	MOVD rows+48(FP), R4
+	MOVD columns+56(FP), R5
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R6
+	ADD R3<<2, R2, R2
+	MOVD columns+56(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonMaximum(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R9), F1
+	WORD $0x4e21f402 // fmax v2.4s, v0.4s, v1.4s
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	FMOVQ F0, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonMinimum(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R9), F1
+	WORD $0x4ea1f402 // fmin v2.4s, v0.4s, v1.4s
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	FMOVQ F0, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonLeakyReLU(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R9), F31
+	WORD $0x6e3fdc01 // fmul v1.4s, v0.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x4ebf6402 // smax v2.4s, v0.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x6ea287e2 // sub v2.4s, v31.4s, v2.4s
+	WORD $0x4f210442 // sshr v2.4s, v2.4s, #31
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonWherePositive(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R9), F1
+	VMOVI $0, V31.B16
+	WORD $0x4ebf6421 // smax v1.4s, v1.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x6ea187e1 // sub v1.4s, v31.4s, v1.4s
+	WORD $0x4f210421 // sshr v1.4s, v1.4s, #31
+	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonSiLUBack(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F12
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F13
+	MOVD $k<>+896(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e2df7ed // fmax v13.4s, v31.4s, v13.4s
+	MOVD $k<>+912(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eadf7ed // fmin v13.4s, v31.4s, v13.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3f1dae // eor v14.16b, v13.16b, v31.16b
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	WORD $0x4e25ce0e // fmla v14.4s, v16.4s, v5.4s
+	VMOV V6.B16, V16.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e2ece1f // fmla v31.4s, v16.4s, v14.4s
+	VMOV V31.B16, V16.B16
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	WORD $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e2effee // fdiv v14.4s, v31.4s, v14.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eaed7ef // fsub v15.4s, v31.4s, v14.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e2dcdff // fmla v31.4s, v15.4s, v13.4s
+	VMOV V31.B16, V15.B16
+	WORD $0x6e2fddcd // fmul v13.4s, v14.4s, v15.4s
+	FMOVQ 0(R9), F31
+	WORD $0x6e3fddad // fmul v13.4s, v13.4s, v31.4s
+	FMOVQ F13, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonGELUBack(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F12
+	MOVD $k<>+928(SB), R15
+	FMOVQ (R15), F13
+	MOVD $k<>+944(SB), R15
+	FMOVQ (R15), F14
+	MOVD $k<>+960(SB), R15
+	FMOVQ (R15), F15
+	MOVD $k<>+944(SB), R15
+	FMOVQ (R15), F16
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F17
+	MOVD $k<>+976(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e31f7f1 // fmax v17.4s, v31.4s, v17.4s
+	MOVD $k<>+992(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eb1f7f1 // fmin v17.4s, v31.4s, v17.4s
+	WORD $0x6e31de32 // fmul v18.4s, v17.4s, v17.4s
+	VMOV V13.B16, V19.B16
+	VMOV V14.B16, V31.B16
+	WORD $0x4e32ce7f // fmla v31.4s, v19.4s, v18.4s
+	VMOV V31.B16, V19.B16
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	VMOV V15.B16, V20.B16
+	VMOV V16.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	MOVD $k<>+192(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3f1e72 // eor v18.16b, v19.16b, v31.16b
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	VMOV V2.B16, V19.B16
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	WORD $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD $0x4e24ce92 // fmla v18.4s, v20.4s, v4.4s
+	WORD $0x4e25ce92 // fmla v18.4s, v20.4s, v5.4s
+	VMOV V6.B16, V20.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e32ce9f // fmla v31.4s, v20.4s, v18.4s
+	VMOV V31.B16, V20.B16
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	WORD $0x6e32de92 // fmul v18.4s, v20.4s, v18.4s
+	WORD $0x4e2cd652 // fadd v18.4s, v18.4s, v12.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e32fff2 // fdiv v18.4s, v31.4s, v18.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eb2d7f3 // fsub v19.4s, v31.4s, v18.4s
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e31ce7f // fmla v31.4s, v19.4s, v17.4s
+	VMOV V31.B16, V19.B16
+	WORD $0x6e33de51 // fmul v17.4s, v18.4s, v19.4s
+	FMOVQ 0(R9), F31
+	WORD $0x6e3fde31 // fmul v17.4s, v17.4s, v31.4s
+	FMOVQ F17, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
+TEXT ·neonGELUExactBack(SB), NOSPLIT, $0-64
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD a+16(FP), R2
+	MOVD aStride+24(FP), R3
+	MOVD b+32(FP), R4
+	MOVD bStride+40(FP), R5
+	MOVD rows+48(FP), R6
+	MOVD columns+56(FP), R7
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F0
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F1
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F8
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F9
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F10
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F11
+	MOVD $k<>+272(SB), R15
+	FMOVQ (R15), F12
+	MOVD $k<>+288(SB), R15
+	FMOVQ (R15), F13
+	MOVD $k<>+304(SB), R15
+	FMOVQ (R15), F14
+	MOVD $k<>+320(SB), R15
+	FMOVQ (R15), F15
+	MOVD $k<>+336(SB), R15
+	FMOVQ (R15), F16
+	MOVD $k<>+352(SB), R15
+	FMOVQ (R15), F17
+	MOVD $k<>+368(SB), R15
+	FMOVQ (R15), F18
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R0, R7
+	ADD R1<<2, R0, R0
+	ADD $0, R2, R8
+	ADD R3<<2, R2, R2
+	ADD $0, R4, R9
+	ADD R5<<2, R4, R4
+	MOVD columns+56(FP), R10
+	CMP $4, R10
+	BLT l4
+l3:
+	FMOVQ 0(R8), F19
+	MOVD $k<>+240(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1e74 // and v20.16b, v19.16b, v31.16b
+	MOVD $k<>+256(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eb4f7f4 // fmin v20.4s, v31.4s, v20.4s
+	WORD $0x6e34de95 // fmul v21.4s, v20.4s, v20.4s
+	MOVD $k<>+1008(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fdeb5 // fmul v21.4s, v21.4s, v31.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	VMOV V2.B16, V22.B16
+	WORD $0x4e23ceb6 // fmla v22.4s, v21.4s, v3.4s
+	WORD $0x4ea2d6d7 // fsub v23.4s, v22.4s, v2.4s
+	WORD $0x4e24cef5 // fmla v21.4s, v23.4s, v4.4s
+	WORD $0x4e25cef5 // fmla v21.4s, v23.4s, v5.4s
+	VMOV V6.B16, V23.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	VMOV V31.B16, V23.B16
+	WORD $0x4f3756d5 // shl v21.4s, v22.4s, #23
+	WORD $0x6e35def5 // fmul v21.4s, v23.4s, v21.4s
+	VMOV V12.B16, V22.B16
+	VMOV V13.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	VMOV V14.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	VMOV V15.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	VMOV V16.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	VMOV V18.B16, V31.B16
+	WORD $0x4e34cedf // fmla v31.4s, v22.4s, v20.4s
+	VMOV V31.B16, V22.B16
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	VMOV V2.B16, V23.B16
+	WORD $0x4e23ced7 // fmla v23.4s, v22.4s, v3.4s
+	WORD $0x4ea2d6f8 // fsub v24.4s, v23.4s, v2.4s
+	WORD $0x4e24cf16 // fmla v22.4s, v24.4s, v4.4s
+	WORD $0x4e25cf16 // fmla v22.4s, v24.4s, v5.4s
+	VMOV V6.B16, V24.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V9.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V10.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	VMOV V11.B16, V31.B16
+	WORD $0x4e36cf1f // fmla v31.4s, v24.4s, v22.4s
+	VMOV V31.B16, V24.B16
+	WORD $0x4f3756f6 // shl v22.4s, v23.4s, #23
+	WORD $0x6e36df16 // fmul v22.4s, v24.4s, v22.4s
+	MOVD $k<>+1024(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e3fde94 // fmul v20.4s, v20.4s, v31.4s
+	WORD $0x4e35ce96 // fmla v22.4s, v20.4s, v21.4s
+	VMOVI $0, V31.B16
+	WORD $0x4ebf6673 // smax v19.4s, v19.4s, v31.4s
+	VMOVI $0, V31.B16
+	WORD $0x6eb387f3 // sub v19.4s, v31.4s, v19.4s
+	WORD $0x4f210673 // sshr v19.4s, v19.4s, #31
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4eb6d7f4 // fsub v20.4s, v31.4s, v22.4s
+	WORD $0x6e341ed4 // eor v20.16b, v22.16b, v20.16b
+	WORD $0x4e331e93 // and v19.16b, v20.16b, v19.16b
+	WORD $0x6e331ed6 // eor v22.16b, v22.16b, v19.16b
+	FMOVQ 0(R9), F31
+	WORD $0x6e3fded3 // fmul v19.4s, v22.4s, v31.4s
+	FMOVQ F19, 0(R7)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l3
+l4:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	RET
+
 TEXT ·neonAffine(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
@@ -798,4 +2356,168 @@ DATA k<>+368(SB)/4, $0xbf3171d5
 DATA k<>+372(SB)/4, $0xbf3171d5
 DATA k<>+376(SB)/4, $0xbf3171d5
 DATA k<>+380(SB)/4, $0xbf3171d5
-GLOBL k<>(SB), RODATA|NOPTR, $384
+DATA k<>+384(SB)/4, $0x3f3504f3
+DATA k<>+388(SB)/4, $0x3f3504f3
+DATA k<>+392(SB)/4, $0x3f3504f3
+DATA k<>+396(SB)/4, $0x3f3504f3
+DATA k<>+400(SB)/4, $0x3f317218
+DATA k<>+404(SB)/4, $0x3f317218
+DATA k<>+408(SB)/4, $0x3f317218
+DATA k<>+412(SB)/4, $0x3f317218
+DATA k<>+416(SB)/4, $0x3e924925
+DATA k<>+420(SB)/4, $0x3e924925
+DATA k<>+424(SB)/4, $0x3e924925
+DATA k<>+428(SB)/4, $0x3e924925
+DATA k<>+432(SB)/4, $0x3ecccccd
+DATA k<>+436(SB)/4, $0x3ecccccd
+DATA k<>+440(SB)/4, $0x3ecccccd
+DATA k<>+444(SB)/4, $0x3ecccccd
+DATA k<>+448(SB)/4, $0x3f2aaaab
+DATA k<>+452(SB)/4, $0x3f2aaaab
+DATA k<>+456(SB)/4, $0x3f2aaaab
+DATA k<>+460(SB)/4, $0x3f2aaaab
+DATA k<>+464(SB)/4, $0x40000000
+DATA k<>+468(SB)/4, $0x40000000
+DATA k<>+472(SB)/4, $0x40000000
+DATA k<>+476(SB)/4, $0x40000000
+DATA k<>+480(SB)/4, $0x00800000
+DATA k<>+484(SB)/4, $0x00800000
+DATA k<>+488(SB)/4, $0x00800000
+DATA k<>+492(SB)/4, $0x00800000
+DATA k<>+496(SB)/4, $0x4b000000
+DATA k<>+500(SB)/4, $0x4b000000
+DATA k<>+504(SB)/4, $0x4b000000
+DATA k<>+508(SB)/4, $0x4b000000
+DATA k<>+512(SB)/4, $0x417f1402
+DATA k<>+516(SB)/4, $0x417f1402
+DATA k<>+520(SB)/4, $0x417f1402
+DATA k<>+524(SB)/4, $0x417f1402
+DATA k<>+528(SB)/4, $0x7f7fffff
+DATA k<>+532(SB)/4, $0x7f7fffff
+DATA k<>+536(SB)/4, $0x7f7fffff
+DATA k<>+540(SB)/4, $0x7f7fffff
+DATA k<>+544(SB)/4, $0x00000001
+DATA k<>+548(SB)/4, $0x00000001
+DATA k<>+552(SB)/4, $0x00000001
+DATA k<>+556(SB)/4, $0x00000001
+DATA k<>+560(SB)/4, $0xff800000
+DATA k<>+564(SB)/4, $0xff800000
+DATA k<>+568(SB)/4, $0xff800000
+DATA k<>+572(SB)/4, $0xff800000
+DATA k<>+576(SB)/4, $0x2f309231
+DATA k<>+580(SB)/4, $0x2f309231
+DATA k<>+584(SB)/4, $0x2f309231
+DATA k<>+588(SB)/4, $0x2f309231
+DATA k<>+592(SB)/4, $0xb2d7322b
+DATA k<>+596(SB)/4, $0xb2d7322b
+DATA k<>+600(SB)/4, $0xb2d7322b
+DATA k<>+604(SB)/4, $0xb2d7322b
+DATA k<>+608(SB)/4, $0x3638ef1d
+DATA k<>+612(SB)/4, $0x3638ef1d
+DATA k<>+616(SB)/4, $0x3638ef1d
+DATA k<>+620(SB)/4, $0x3638ef1d
+DATA k<>+624(SB)/4, $0xb9500d01
+DATA k<>+628(SB)/4, $0xb9500d01
+DATA k<>+632(SB)/4, $0xb9500d01
+DATA k<>+636(SB)/4, $0xb9500d01
+DATA k<>+640(SB)/4, $0xbe2aaaab
+DATA k<>+644(SB)/4, $0xbe2aaaab
+DATA k<>+648(SB)/4, $0xbe2aaaab
+DATA k<>+652(SB)/4, $0xbe2aaaab
+DATA k<>+656(SB)/4, $0x3ea2f983
+DATA k<>+660(SB)/4, $0x3ea2f983
+DATA k<>+664(SB)/4, $0x3ea2f983
+DATA k<>+668(SB)/4, $0x3ea2f983
+DATA k<>+672(SB)/4, $0x4b400000
+DATA k<>+676(SB)/4, $0x4b400000
+DATA k<>+680(SB)/4, $0x4b400000
+DATA k<>+684(SB)/4, $0x4b400000
+DATA k<>+688(SB)/4, $0xc0490fdb
+DATA k<>+692(SB)/4, $0xc0490fdb
+DATA k<>+696(SB)/4, $0xc0490fdb
+DATA k<>+700(SB)/4, $0xc0490fdb
+DATA k<>+704(SB)/4, $0x33bbbd2e
+DATA k<>+708(SB)/4, $0x33bbbd2e
+DATA k<>+712(SB)/4, $0x33bbbd2e
+DATA k<>+716(SB)/4, $0x33bbbd2e
+DATA k<>+720(SB)/4, $0x27772ced
+DATA k<>+724(SB)/4, $0x27772ced
+DATA k<>+728(SB)/4, $0x27772ced
+DATA k<>+732(SB)/4, $0x27772ced
+DATA k<>+736(SB)/4, $0x3b6b69e8
+DATA k<>+740(SB)/4, $0x3b6b69e8
+DATA k<>+744(SB)/4, $0x3b6b69e8
+DATA k<>+748(SB)/4, $0x3b6b69e8
+DATA k<>+752(SB)/4, $0xbc11371b
+DATA k<>+756(SB)/4, $0xbc11371b
+DATA k<>+760(SB)/4, $0xbc11371b
+DATA k<>+764(SB)/4, $0xbc11371b
+DATA k<>+768(SB)/4, $0x3cb327a4
+DATA k<>+772(SB)/4, $0x3cb327a4
+DATA k<>+776(SB)/4, $0x3cb327a4
+DATA k<>+780(SB)/4, $0x3cb327a4
+DATA k<>+784(SB)/4, $0xbd5d0dd1
+DATA k<>+788(SB)/4, $0xbd5d0dd1
+DATA k<>+792(SB)/4, $0xbd5d0dd1
+DATA k<>+796(SB)/4, $0xbd5d0dd1
+DATA k<>+800(SB)/4, $0x3e088889
+DATA k<>+804(SB)/4, $0x3e088889
+DATA k<>+808(SB)/4, $0x3e088889
+DATA k<>+812(SB)/4, $0x3e088889
+DATA k<>+816(SB)/4, $0xbeaaaaab
+DATA k<>+820(SB)/4, $0xbeaaaaab
+DATA k<>+824(SB)/4, $0xbeaaaaab
+DATA k<>+828(SB)/4, $0xbeaaaaab
+DATA k<>+832(SB)/4, $0xbfd9db23
+DATA k<>+836(SB)/4, $0xbfd9db23
+DATA k<>+840(SB)/4, $0xbfd9db23
+DATA k<>+844(SB)/4, $0xbfd9db23
+DATA k<>+848(SB)/4, $0x7f800001
+DATA k<>+852(SB)/4, $0x7f800001
+DATA k<>+856(SB)/4, $0x7f800001
+DATA k<>+860(SB)/4, $0x7f800001
+DATA k<>+864(SB)/4, $0xcf000000
+DATA k<>+868(SB)/4, $0xcf000000
+DATA k<>+872(SB)/4, $0xcf000000
+DATA k<>+876(SB)/4, $0xcf000000
+DATA k<>+880(SB)/4, $0x4effffff
+DATA k<>+884(SB)/4, $0x4effffff
+DATA k<>+888(SB)/4, $0x4effffff
+DATA k<>+892(SB)/4, $0x4effffff
+DATA k<>+896(SB)/4, $0xc2700000
+DATA k<>+900(SB)/4, $0xc2700000
+DATA k<>+904(SB)/4, $0xc2700000
+DATA k<>+908(SB)/4, $0xc2700000
+DATA k<>+912(SB)/4, $0x42700000
+DATA k<>+916(SB)/4, $0x42700000
+DATA k<>+920(SB)/4, $0x42700000
+DATA k<>+924(SB)/4, $0x42700000
+DATA k<>+928(SB)/4, $0x3d922279
+DATA k<>+932(SB)/4, $0x3d922279
+DATA k<>+936(SB)/4, $0x3d922279
+DATA k<>+940(SB)/4, $0x3d922279
+DATA k<>+944(SB)/4, $0x3fcc422a
+DATA k<>+948(SB)/4, $0x3fcc422a
+DATA k<>+952(SB)/4, $0x3fcc422a
+DATA k<>+956(SB)/4, $0x3fcc422a
+DATA k<>+960(SB)/4, $0x3e5b33b6
+DATA k<>+964(SB)/4, $0x3e5b33b6
+DATA k<>+968(SB)/4, $0x3e5b33b6
+DATA k<>+972(SB)/4, $0x3e5b33b6
+DATA k<>+976(SB)/4, $0xc1100000
+DATA k<>+980(SB)/4, $0xc1100000
+DATA k<>+984(SB)/4, $0xc1100000
+DATA k<>+988(SB)/4, $0xc1100000
+DATA k<>+992(SB)/4, $0x41100000
+DATA k<>+996(SB)/4, $0x41100000
+DATA k<>+1000(SB)/4, $0x41100000
+DATA k<>+1004(SB)/4, $0x41100000
+DATA k<>+1008(SB)/4, $0xbf000000
+DATA k<>+1012(SB)/4, $0xbf000000
+DATA k<>+1016(SB)/4, $0xbf000000
+DATA k<>+1020(SB)/4, $0xbf000000
+DATA k<>+1024(SB)/4, $0xbecc422a
+DATA k<>+1028(SB)/4, $0xbecc422a
+DATA k<>+1032(SB)/4, $0xbecc422a
+DATA k<>+1036(SB)/4, $0xbecc422a
+GLOBL k<>(SB), RODATA|NOPTR, $1040

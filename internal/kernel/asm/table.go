@@ -43,6 +43,29 @@ type Table struct {
 	WeightedSquares    func(sums, x, weights *float32, count int)
 	Spread16, Spread32 func(tile, lows, highs, src, importance *float32, emphasis float32)
 	Grids              [3]Grid // centred, offset, uneven
+
+	FloatPanels PanelTiles
+	ShortPanels PanelTiles // these two are nil where ShortProducts is
+	PackPairs   func(dst, units, src *float32, pairs int, length float32)
+	Transpose   func(dst *float32, dstStride int, src *float32, srcStride, columns int)
+	Unpackers   []Unpacker
+	Expand      func(dst *float32, dstStride int, src *byte, groups, groupValues int, bias float32)
+	Dot         func(a, b *float32, count int) float32
+	AdamW       func(w, m, v, g *float32, count int, factors *float32)
+
+	PeakFloats, PeakBytes func(rounds int) float32
+	Stream                func(src *float32, count int) float32
+}
+
+// PanelTiles are tiles of c = start + a·b, wide and then narrow, by rows - 1. Their strides count bytes.
+type PanelTiles [2][ProductRows]func(c *float32, cStride int, start *float32, startStride int, rowUnits, columnUnits *float32,
+	a *float32, aStride, k, aStep int, b *float32, bStride, depth, ahead int)
+
+// An Unpacker prepares one block of a row for each lane, for Expand.
+type Unpacker struct {
+	Format string
+	Bias   int // of the codes that it writes
+	Unpack func(dst, weights *byte, rowBytes int, scratch *byte)
 }
 
 // A Grid is the kernels that fit groups of weights to one kind of levels. Search and Snap take one group in each lane.
@@ -78,6 +101,8 @@ type SquareProduct func(c, a, b *float32, depth int, ahead *float32)
 const (
 	// FIRFilters is how many filters a FIR runs at once.
 	FIRFilters = 16
+	// PeakChains is how many vectors a round of a peak multiplies.
+	PeakChains = 12
 	// ProductRows is the most rows in a Product.
 	ProductRows = 6
 	// ScratchBytes is the scratch memory that a matmul tile needs.
