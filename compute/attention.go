@@ -84,6 +84,7 @@ func (c Cache) Keys(p Paging, longest int) *Tensor {
 
 // Attend returns softmax(scale * q·kᵀ)·v for queries [tokens, heads, headDim]. A token sees its own
 // sequence up to its own position, which is below longest. Consecutive query heads share a cached head.
+// It has no gradient: train with [Tensor.CausalAttention].
 func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Tensor {
 	tokens, heads, headDim := p.Positions.dim(0), queries.dim(1), Dim(c.shape.HeadDim)
 	n := c.read(OpAttention, queries.Shape, p, queries)
@@ -113,5 +114,6 @@ func (c Cache) AttendWhole(store, last Paging, queries, keys, values *Tensor, sc
 	composed := c.Store(store, keys, values).Attend(last, queries, scale, g.Largest(keys.dim(0))) // checks the shapes
 	n := g.node(OpWholeAttention, quant.F32, queries.Shape, queries.denseRows(), keys.denseRows(), values.denseRows())
 	n.Factor, n.compose = scale, func() *Tensor { return composed }
-	return n
+	form := func(in ...*Tensor) *Tensor { return in[0].attendAll(in[1], in[2], nil, scale) }
+	return n.derive(sharedRules(3, func(g *Tensor) []*Tensor { return gradientsThrough(form, g, n.Inputs...) })...)
 }

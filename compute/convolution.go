@@ -13,7 +13,11 @@ func (t *Tensor) Im2Col(width, stride int) *Tensor {
 	n.Stride = stride
 	return n.requireFloats().
 		require(len(t.Shape) == 2 && steps > 0 && t.dim(1) > 0, "it takes a matrix of fixed size").
-		require(width > 0 && width%2 == 1 && stride > 0, "the width must be odd, and the stride positive")
+		require(width > 0 && width%2 == 1 && stride > 0, "the width must be odd, and the stride positive").
+		derive(func(g *Tensor) *Tensor {
+			w := Window{Size: [2]int{1, width}, Stride: [2]int{1, stride}, Padding: [2]int{0, width / 2}, Dilation: [2]int{1, 1}}
+			return g.Transpose().Reshape(1, 1, n.dim(0), n.dim(2), n.dim(1)).col2im(w, Shape{1, 1, t.dim(0), t.dim(1)}).Reshape(t.Shape...)
+		})
 }
 
 // Conv1D convolves [steps, inputs] with a kernel [outputs, inputs, width], padded by half the width.

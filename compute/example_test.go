@@ -2,6 +2,7 @@ package compute_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -37,4 +38,20 @@ func Example() {
 	}
 	fmt.Println(result)
 	// Output: [2 6 40 6 14 80]
+}
+
+func ExampleGradients() {
+	backend := must(cpu.New(0))
+	defer backend.Close()
+
+	g := &compute.Graph{}
+	x := compute.Upload(g, backend, "x", []float32{1, 2, 3}, 3)
+	gradient := compute.Gradients(x.Sqr().Sum(), x)[0]
+
+	program, values := must(backend.Compile(gradient)), make([]float32, 3)
+	if err := errors.Join(program.Run(context.Background()), program.Read(gradient, 0, compute.Bytes(values))); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(values)
+	// Output: [2 4 6]
 }

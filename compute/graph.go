@@ -4,6 +4,8 @@
 // Shapes are in NumPy order, and binary ops broadcast by NumPy's rule. A dimension may be a symbol,
 // whose size is given at each run. Building an op always returns a tensor: the first mistake is
 // kept, and comes back from Compile with the op and its shapes.
+//
+// [Gradients] adds the ops of a backward pass to a graph, and package optim those that update its parameters.
 package compute
 
 import (

@@ -7,7 +7,7 @@ import "slices"
 func (t *Tensor) Rebuilt(inputs ...*Tensor) *Tensor {
 	n := t.Graph.node(t.Op, t.Type, t.Shape, inputs...)
 	n.Attributes, n.Strides, n.Offset = t.Attributes, slices.Clone(t.Strides), t.Offset
-	if t.Op == OpView || t.Op == OpStoreKV {
+	if t.Op == OpView || t.InPlace() {
 		n.Storage = inputs[0].Storage
 	}
 	return n

@@ -29,5 +29,18 @@ func Rotations(positions, frequencies *Tensor, headDim int, magnitude float32) *
 func (t *Tensor) Rotate(rotations *Tensor) *Tensor {
 	return t.Graph.node(OpRotate, quant.F32, t.Shape, t.denseRows(), rotations.denseRows()).requireFloats().
 		require(len(t.Shape) == 3 && t.dim(2)%2 == 0 && slices.Equal(rotations.Shape, Shape{t.dim(0), 2, t.dim(2)}),
-			"it takes [tokens, heads, headDim] and [tokens, 2, headDim]")
+																"it takes [tokens, heads, headDim] and [tokens, 2, headDim]").
+		derive(func(g *Tensor) *Tensor { return g.Rotate(rotations.Mul(t.Graph.Range(2, 1, -2).Reshape(2, 1))) }) // the sines negated
+}
+
+// RotateHalves is Rotate with value i of a head paired with value i + headDim/2, as GPT-NeoX has it.
+func (t *Tensor) RotateHalves(rotations *Tensor) *Tensor {
+	if turned := t.Rotate(rotations); t.Graph.err != nil { // it checks the shapes
+		return turned
+	}
+	tokens, half := t.dim(0), t.dim(2)/2
+	table := rotations.Reshape(tokens, 2, half, 2).Slice(3, 1, 2).Reshape(tokens, 2, half).Copy()
+	cos, sin := table.Slice(1, 0, 1), table.Slice(1, 1, 2)
+	x, y := t.Slice(2, 0, int(half)), t.Slice(2, int(half), int(2*half))
+	return x.Mul(cos).Sub(y.Mul(sin)).Concat(2, y.Mul(cos).Add(x.Mul(sin)))
 }

@@ -18,7 +18,7 @@ func Schedule(supports func(*Tensor) bool, outputs ...*Tensor) (nodes, packed []
 		if out.Graph != g {
 			return nil, nil, errors.New("the outputs are from different graphs")
 		}
-		if out.Storage != out && out.Op != OpStoreKV || out.Op == OpVariable {
+		if out.Storage != out && !out.InPlace() || out.Op == OpVariable {
 			out = out.Copy()
 		}
 		packed = append(packed, out)

@@ -26,8 +26,10 @@ type Tensor struct {
 	Offset  int     // in values, from the start of Storage
 	Storage *Tensor // owns the memory: itself, unless this is a view or was written in place
 
-	order   int            // of creation, which is the order of execution
-	compose func() *Tensor // a fused op's composed form
+	order   int                       // of creation, which is the order of execution
+	compose func() *Tensor            // a fused op's composed form
+	rules   []rule                    // for the gradients of its operands
+	onto    func(sum *Tensor) *Tensor // builds sum + t as one op, where there is one
 }
 
 // Attributes are the settings of an op. Its constructor says which it uses.
@@ -38,6 +40,12 @@ type Attributes struct {
 	Epsilon float32
 	Precise bool
 	Stride  int
+
+	Low, High float32
+	Axis      int
+	Offsets   [MaxRank]int
+	Window    Window
+	Ascending bool
 }
 
 // OpVariable is a tensor in a [Buffer].
@@ -51,7 +59,7 @@ func (g *Graph) Variable(name string, buffer Buffer, t quant.Type, shape ...Dim)
 	switch {
 	case buffer == nil:
 		return v.refuse("it has no buffer")
-	case t != quant.I32 && t.CheckDecodable() != nil:
+	case !v.isInteger() && t.CheckDecodable() != nil:
 		return v.refuse(t.CheckDecodable().Error())
 	case t.IsQuantized() && (v.dim(-1).IsSymbol() || int(v.dim(-1))%t.BlockSize() != 0):
 		return v.refuse("its rows are not whole blocks")
@@ -118,13 +126,18 @@ func (t *Tensor) Describe() string {
 
 // dim returns an axis's dimension, counting from the end if it is negative. A missing axis has size 1.
 func (t *Tensor) dim(axis int) Dim {
+	if axis, ok := t.axis(axis); ok {
+		return t.Shape[axis]
+	}
+	return 1
+}
+
+// axis returns an axis counted from the start, and whether t has it.
+func (t *Tensor) axis(axis int) (int, bool) {
 	if axis < 0 {
 		axis += len(t.Shape)
 	}
-	if axis < 0 || axis >= len(t.Shape) {
-		return 1
-	}
-	return t.Shape[axis]
+	return axis, axis >= 0 && axis < min(len(t.Shape), MaxRank)
 }
 
 // Bytes returns the memory that a tensor with storage of its own takes at its largest.

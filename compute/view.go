@@ -3,16 +3,10 @@ package compute
 import (
 	"fmt"
 	"slices"
-
-	"github.com/godwit/godwit/quant"
 )
 
-const (
-	// OpView sees its operand's memory through another shape, strides or offset. It computes nothing.
-	OpView Op = "view"
-	// OpCopy packs its operand row after row. I32 stays I32, and all else becomes F32.
-	OpCopy Op = "copy"
-)
+// OpView sees its operand's memory through another shape, strides or offset. It computes nothing.
+const OpView Op = "view"
 
 // alias returns a new tensor over the same memory as t, with its layout.
 func (t *Tensor) alias(op Op, others ...*Tensor) *Tensor {
@@ -31,10 +25,37 @@ func (t *Tensor) Permute(axes ...int) *Tensor {
 	if !valid {
 		return v.refuse(fmt.Sprintf("%v is not an order of its axes", axes))
 	}
+	inverse := make([]int, len(axes))
 	for i, axis := range axes {
-		v.Shape[i], v.Strides[i] = t.Shape[axis], t.Strides[axis]
+		v.Shape[i], v.Strides[i], inverse[axis] = t.Shape[axis], t.Strides[axis], i
 	}
-	return v.require(!t.Type.IsQuantized() || v.hasDenseRows(), "a quantized row must stay last")
+	return v.require(!t.Type.IsQuantized() || v.hasDenseRows(), "a quantized row must stay last").
+		derive(func(g *Tensor) *Tensor { return g.Permute(inverse...) })
+}
+
+// Transpose returns a view with the last two axes swapped.
+func (t *Tensor) Transpose() *Tensor {
+	var axes []int
+	for axis := range len(t.Shape) - 2 {
+		axes = append(axes, axis)
+	}
+	return t.Permute(append(axes, len(axes)+1, len(axes))...)
+}
+
+// Broadcast returns a view that repeats t to a shape, by NumPy's rule.
+func (t *Tensor) Broadcast(shape ...Dim) *Tensor {
+	v := t.Graph.node(OpView, t.Type, shape, t)
+	v.Offset, v.Storage = t.Offset, t.Storage
+	fits := len(shape) >= len(t.Shape)
+	for axis, d := range shape {
+		own := axis - len(shape) + len(t.Shape)
+		if v.Strides[axis] = 0; own >= 0 && t.Shape[own] == d {
+			v.Strides[axis] = t.Strides[own]
+		} else {
+			fits = fits && (own < 0 || t.Shape[own] == 1)
+		}
+	}
+	return v.require(fits, "it doesn't broadcast to "+t.Graph.format(shape)).derive(unchanged)
 }
 
 // Slice returns a view of start to end along an axis of fixed size.
@@ -44,7 +65,7 @@ func (t *Tensor) Slice(axis, start, end int) *Tensor {
 		return v.refuse(fmt.Sprintf("it has no slice %d:%d of axis %d", start, end, axis))
 	}
 	v.Shape[axis], v.Offset = Dim(end-start), t.Offset+start*t.Strides[axis]
-	return v.requireWholeBlocks()
+	return v.requireWholeBlocks().derive(func(g *Tensor) *Tensor { return g.Pad(axis, start, int(t.Shape[axis])-end) })
 }
 
 func (t *Tensor) requireWholeBlocks() *Tensor {
@@ -64,7 +85,8 @@ func (t *Tensor) Reshape(shape ...Dim) *Tensor {
 	if fits && !isView {
 		return t.Copy().Reshape(shape...)
 	}
-	return v.require(fits, "it doesn't fit "+t.Graph.format(shape)).requireWholeBlocks()
+	return v.require(fits, "it doesn't fit "+t.Graph.format(shape)).requireWholeBlocks().
+		derive(func(g *Tensor) *Tensor { return g.Reshape(t.Shape...) })
 }
 
 // restride gives t the strides that walk from's values in order, by matching runs of axes of equal size.
@@ -98,24 +120,4 @@ func (t *Tensor) restride(from *Tensor) (fits, isView bool) {
 		t.Strides[axis], stride, left = stride, stride*int(size), left/int(size)
 	}
 	return left == 1 && !nextAxis(), isView
-}
-
-// Copy returns t packed row after row. I32 stays I32, and every other type becomes F32.
-func (t *Tensor) Copy() *Tensor {
-	if t.Type == quant.I32 {
-		return t.Graph.node(OpCopy, quant.I32, t.Shape, t)
-	}
-	return t.Graph.node(OpCopy, quant.F32, t.Shape, t)
-}
-
-func (t *Tensor) hasDenseRows() bool {
-	return t.dim(-1) == 1 || t.Strides[len(t.Strides)-1] == 1
-}
-
-// denseRows returns t, or a copy if the values of a row are not neighbours.
-func (t *Tensor) denseRows() *Tensor {
-	if t.hasDenseRows() {
-		return t
-	}
-	return t.Copy()
 }

@@ -21,6 +21,10 @@ type builder struct {
 	err     error
 	// untested is set when there will be no reference, so that values may repeat and need not be kept.
 	untested bool
+
+	// These are set for a gradient case.
+	parameters   []*compute.Tensor
+	result, loss *compute.Tensor
 }
 
 func newBuilder(backend compute.Backend) *builder {
@@ -37,7 +41,7 @@ func (b *builder) free() (err error) {
 	return err
 }
 
-// symbol returns the case's one symbol, which must lead the shape of its result.
+// symbol returns the case's one symbol, which must lead the shape of its result if it is there.
 func (b *builder) symbol(largest int) compute.Dim {
 	b.runs = [][]int{{largest}, {1}, {0}}
 	return b.graph.Symbol("n", largest)
@@ -93,6 +97,14 @@ func (b *builder) typed(t quant.Type, shape ...compute.Dim) *compute.Tensor {
 
 func (b *builder) random(t quant.Type, count int) (data []byte, decoded []float32) {
 	data, decoded = make([]byte, t.RowBytes(count)), make([]float32, count)
+	if t == quant.I8 || t == quant.I16 {
+		for i := range decoded {
+			value := int16(b.rng.Uint32()) >> (16 - 8*t.BlockBytes())
+			decoded[i] = float32(value)
+			copy(data[t.RowBytes(i):t.RowBytes(i+1)], []byte{byte(value), byte(value >> 8)})
+		}
+		return data, decoded
+	}
 	if !t.IsQuantized() {
 		for i := range decoded {
 			decoded[i] = 2*b.rng.Float32() - 1
@@ -114,6 +126,15 @@ func (b *builder) fillBlock(t quant.Type, block []byte, values []float32) {
 		}
 		bad = quant.Decode(t, values, block) == nil && slices.ContainsFunc(values, func(v float32) bool { return !(math.Abs(float64(v)) < 4) })
 	}
+}
+
+// positives returns values from 0 to 1.
+func (b *builder) positives(count int) []float32 {
+	values := make([]float32, count)
+	for i := range values {
+		values[i] = b.rng.Float32()
+	}
+	return values
 }
 
 // given returns F32 values.

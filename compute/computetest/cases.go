@@ -9,7 +9,10 @@ import (
 
 type tensor = *compute.Tensor
 
-var caseGroups = []func() []Case{elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases, wholeAttentionCases, tileCases, layoutCases, rangeCases}
+var caseGroups = []func() []Case{
+	elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases, wholeAttentionCases, tileCases, layoutCases, rangeCases,
+	functionCases, reductionCases, placementCases, lossCases, imageCases, productCases, causalCases,
+}
 
 // Tolerances on the CPU. ggml allows 1e-7 for most ops, and 5e-4 for matmul and attention.
 const (

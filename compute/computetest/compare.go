@@ -98,7 +98,7 @@ func (p *comparedProgram) Run(ctx context.Context, sizes ...int) error {
 
 func (p *comparedProgram) compare(ctx context.Context, node *compute.Tensor, sizes []int) Difference {
 	d, c := Difference{Node: node, Tolerance: ggmlTolerance(node.Op), Err: ErrUnsupported}, p.comparison
-	if !c.tested.Supports(node) {
+	if !c.tested.Supports(node) || node.InPlace() && node.Op != compute.OpStoreKV { // what it read is gone
 		return d
 	}
 	got, err := (&loneNode{comparedProgram: p, backend: c.tested, sizes: sizes}).run(ctx, node, node.Precise)
@@ -122,17 +122,17 @@ func (p *comparedProgram) compare(ctx context.Context, node *compute.Tensor, siz
 
 // readValues returns what a run gave t, without the room that an inner symbol leaves.
 func readValues(program compute.Program, t *compute.Tensor, sizes []int) ([]float64, error) {
-	words := make([]int32, t.Extent(sizes)/4)
-	err := program.Read(t, 0, compute.Bytes(words))
-	r := reference{sizes: sizes, storage: map[*compute.Tensor][]float64{t: valuesOf(t.Type, words)}}
+	data, err := readBytes(program, t, t.Extent(sizes))
+	r := reference{sizes: sizes, storage: map[*compute.Tensor][]float64{t: valuesOf(t.Type, data)}}
 	return r.gather(t), err
 }
 
 func ggmlTolerance(op compute.Op) float64 {
 	switch op {
-	case compute.OpMatMul, compute.OpAttention, compute.OpWholeAttention:
+	case compute.OpMatMul, compute.OpAttention, compute.OpWholeAttention,
+		compute.OpOutProd, compute.OpMatMulID, compute.OpCausalAttention, compute.OpCausalAttentionBack:
 		return 5e-4
-	case compute.OpSoftmax:
+	case compute.OpSoftmax, compute.OpMaskedSoftmax:
 		return 1e-6
 	}
 	return 1e-7

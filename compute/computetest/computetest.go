@@ -1,6 +1,6 @@
 // Package computetest is the conformance suite that every backend runs: each op, in many layouts
-// and types, against a plain float64 reference, with sentinels around every tensor. It also times
-// ops, and compares two backends node by node.
+// and types, against a plain float64 reference, with sentinels around every tensor. It also checks
+// gradients by finite differences, times ops, and compares two backends node by node.
 package computetest
 
 import (
@@ -43,9 +43,19 @@ func (c Case) Op() string {
 	return op
 }
 
-// Run checks every case on a backend, as a subtest each. A case that it doesn't support fails.
+// everyCase returns the cases and the gradient cases, with names apart.
+func everyCase() []Case {
+	all := Cases()
+	for _, c := range GradientCases() {
+		c.Name = "gradient/" + c.Name
+		all = append(all, c)
+	}
+	return all
+}
+
+// Run checks every case and gradient case on a backend, as a subtest each. One that it doesn't support fails.
 func Run(t *testing.T, backend compute.Backend) {
-	for _, c := range Cases() {
+	for _, c := range everyCase() {
 		t.Run(c.Name, func(t *testing.T) {
 			if err := c.Check(t.Context(), backend); err != nil {
 				t.Error(err)
@@ -56,7 +66,7 @@ func Run(t *testing.T, backend compute.Backend) {
 
 // RunGPU is Run with the tolerances of [Case.ForGPU]. A case that the backend doesn't support is skipped.
 func RunGPU(t *testing.T, backend compute.Backend) {
-	for _, c := range Cases() {
+	for _, c := range everyCase() {
 		t.Run(c.Name, func(t *testing.T) {
 			if err := c.ForGPU().Check(t.Context(), backend); errors.Is(err, ErrUnsupported) {
 				t.Skip(err)
@@ -82,7 +92,11 @@ func (c Case) Check(ctx context.Context, backend compute.Backend) (err error) {
 	}
 	trial := trial{builder: b, tolerance: c.Tolerance, described: out.Describe()}
 	for _, sizes := range b.runs {
-		trial.want = append(trial.want, newReference(b, sizes).packed(out))
+		if b.loss != nil {
+			trial.want = append(trial.want, b.finiteDifferences(sizes))
+		} else {
+			trial.want = append(trial.want, newReference(b, sizes).packed(out))
+		}
 	}
 	if err := trial.runBothWays(ctx, out); err != nil {
 		return err
@@ -124,11 +138,11 @@ func (t *trial) run(ctx context.Context, out *compute.Tensor, guards guards) (er
 		if err := program.Run(ctx, sizes...); err != nil {
 			return err
 		}
-		words := make([]int32, len(t.want[i]))
-		if err := program.Read(out, 0, compute.Bytes(words)); err != nil {
+		data, err := readBytes(program, out, out.Type.RowBytes(len(t.want[i])))
+		if err != nil {
 			return err
 		}
-		err := errors.Join(checkValues(valuesOf(out.Type, words), t.want[i], t.tolerance), guards.check(out, compute.Bytes(words)))
+		err = errors.Join(checkValues(valuesOf(out.Type, data), t.want[i], t.tolerance), guards.check(out, data))
 		if err != nil {
 			return fmt.Errorf("%s at sizes %v: %w", t.described, sizes, err)
 		}
@@ -136,14 +150,22 @@ func (t *trial) run(ctx context.Context, out *compute.Tensor, guards guards) (er
 	return nil
 }
 
-func valuesOf(t quant.Type, words []int32) []float64 {
-	values := widen(words)
-	if t != quant.I32 {
-		for i, word := range words {
-			values[i] = float64(math.Float32frombits(uint32(word)))
-		}
+func readBytes(program compute.Program, out *compute.Tensor, bytes int) ([]byte, error) {
+	data := make([]byte, bytes)
+	return data, program.Read(out, 0, data)
+}
+
+// valuesOf takes I32 or floats.
+func valuesOf(t quant.Type, data []byte) []float64 {
+	count := len(data) / t.BlockBytes()
+	if t == quant.I32 {
+		ints := make([]int32, count)
+		copy(compute.Bytes(ints), data)
+		return widen(ints)
 	}
-	return values
+	floats := make([]float32, count)
+	_ = quant.Decode(t, floats, data) // the sizes agree
+	return widen(floats)
 }
 
 // checkValues fails on any NaN, and on an infinity that is not wanted in that place with that sign.

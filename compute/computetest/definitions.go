@@ -10,17 +10,15 @@ import (
 )
 
 var definitions = map[compute.Op]definition{
-	compute.OpAdd:    elementwise(func(a, b float64) float64 { return a + b }),
-	compute.OpSub:    elementwise(func(a, b float64) float64 { return a - b }),
-	compute.OpMul:    elementwise(func(a, b float64) float64 { return a * b }),
-	compute.OpDiv:    elementwise(func(a, b float64) float64 { return a / b }),
-	compute.OpCopy:   elementwise(func(a, _ float64) float64 { return a }),
-	compute.OpSiLU:   elementwise(func(a, _ float64) float64 { return a / (1 + math.Exp(-a)) }),
-	compute.OpSwiGLU: elementwise(func(a, b float64) float64 { return a / (1 + math.Exp(-a)) * b }),
-	compute.OpGELU: elementwise(func(a, _ float64) float64 {
-		return a / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(a+0.044715*a*a*a)))
-	}),
-	compute.OpGELUExact: elementwise(func(a, _ float64) float64 { return a / 2 * math.Erfc(-a/math.Sqrt2) }),
+	compute.OpAdd:       elementwise(func(a, b float64) float64 { return a + b }),
+	compute.OpSub:       elementwise(func(a, b float64) float64 { return a - b }),
+	compute.OpMul:       elementwise(func(a, b float64) float64 { return a * b }),
+	compute.OpDiv:       elementwise(func(a, b float64) float64 { return a / b }),
+	compute.OpCopy:      elementwise(func(a, _ float64) float64 { return a }),
+	compute.OpSiLU:      function(silu),
+	compute.OpSwiGLU:    elementwise(func(a, b float64) float64 { return silu(a) * b }),
+	compute.OpGELU:      function(geluTanh),
+	compute.OpGELUExact: function(gelu),
 	compute.OpIm2Col: func(r *reference, n *compute.Tensor, index []int) float64 {
 		if step := index[0]*n.Stride + index[2] - r.size(n, 2)/2; step >= 0 && step < r.size(n.Inputs[0], 0) {
 			return r.at(n.Inputs[0], step, index[1])
@@ -43,6 +41,13 @@ var definitions = map[compute.Op]definition{
 	compute.OpRotate:         rotate,
 	compute.OpAttention:      attention,
 	compute.OpWholeAttention: wholeAttention,
+}
+
+func silu(a float64) float64 { return a * sigmoid(a) }
+func gelu(a float64) float64 { return a / 2 * math.Erfc(-a/math.Sqrt2) }
+
+func geluTanh(a float64) float64 {
+	return a / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(a+0.044715*a*a*a)))
 }
 
 func elementwise(f func(a, b float64) float64) definition {
@@ -86,12 +91,18 @@ func norm(r *reference, n *compute.Tensor, index []int) float64 {
 	return y
 }
 
+// matrixOf returns where an operand of the product n has the matrix for an index of n.
+func (r *reference) matrixOf(t, n *compute.Tensor, index []int) []int {
+	own := make([]int, len(t.Shape))
+	for axis := -len(own); axis < -2; axis++ {
+		own[len(own)+axis] = index[len(index)+axis] * r.size(t, axis) / r.size(n, axis)
+	}
+	return own
+}
+
 func matmul(r *reference, n *compute.Tensor, index []int) float64 {
 	rowOf := func(t *compute.Tensor, row int) []float64 {
-		own := make([]int, len(t.Shape))
-		for axis := -len(own); axis < -2; axis++ {
-			own[len(own)+axis] = index[len(index)+axis] * r.size(t, axis) / r.size(n, axis)
-		}
+		own := r.matrixOf(t, n, index)
 		own[len(own)-2] = row
 		return r.row(t, own...)
 	}

@@ -11,19 +11,20 @@ type reference struct {
 	*builder
 	sizes   []int
 	storage map[*compute.Tensor][]float64
-	done    map[*compute.Tensor]bool
 }
 
 // A definition returns the value at an index of a node's result.
 type definition func(r *reference, node *compute.Tensor, index []int) float64
 
 func newReference(b *builder, sizes []int) *reference {
-	return &reference{b, sizes, map[*compute.Tensor][]float64{}, map[*compute.Tensor]bool{}}
+	return &reference{b, sizes, map[*compute.Tensor][]float64{}}
 }
 
 // packed returns t's values, row after row.
 func (r *reference) packed(t *compute.Tensor) []float64 {
-	r.evaluate(t)
+	for _, n := range compute.Ancestors(t) {
+		r.evaluate(n)
+	}
 	return r.gather(t)
 }
 
@@ -33,19 +34,16 @@ func (r *reference) gather(t *compute.Tensor) (values []float64) {
 }
 
 func (r *reference) evaluate(t *compute.Tensor) {
-	if r.done[t] {
-		return
-	}
-	r.done[t] = true
-	for _, in := range t.Inputs {
-		r.evaluate(in)
-	}
 	switch t.Op {
 	case compute.OpView:
 	case compute.OpVariable:
 		r.storage[t] = slices.Clone(r.values[t.Buffer])
 	case compute.OpStoreKV:
 		r.storeKV(t)
+	case compute.OpAssign:
+		r.eachIndex(t, func(index []int) { r.set(t, index, r.at(t.Inputs[1], index...)) })
+	case compute.OpAdamW:
+		r.adamW(t)
 	default:
 		r.storage[t] = make([]float64, r.count(t.Shape))
 		r.eachIndex(t, func(index []int) { r.storage[t][r.offset(t, index)] = definitions[t.Op](r, t, index) })

@@ -33,8 +33,12 @@ func (b *builder) guard(out *compute.Tensor) (all guards, err error) {
 			byStorage[t], all = g, append(all, g)
 		}
 		g := byStorage[t.Storage]
-		g.aliases, g.readOnly = append(g.aliases, t), g.readOnly && t.Op != compute.OpStoreKV
-		t.Offset += g.margin
+		g.aliases, t.Offset = append(g.aliases, t), t.Offset+g.margin
+		if t.InPlace() {
+			for _, changed := range t.Changed() {
+				byStorage[changed].readOnly = false
+			}
+		}
 	}
 	return all, nil
 }

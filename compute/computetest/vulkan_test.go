@@ -9,12 +9,18 @@ import (
 	"github.com/godwit/godwit/internal/testenv"
 )
 
-func TestAnOffByOneWriteFailsOnVulkan(t *testing.T) {
+func newVulkan(t *testing.T) *vulkan.Backend {
 	t.Setenv("GODWIT_CACHE", t.TempDir())
 	backend, err := vulkan.New(0)
 	if err != nil {
 		testenv.Missing(t, err)
 	}
-	defer backend.Close()
-	plantOffByOne(t, backend)
+	t.Cleanup(func() { _ = backend.Close() })
+	return backend
+}
+
+func TestAnOffByOneWriteFailsOnVulkan(t *testing.T) { plantOffByOne(t, newVulkan(t)) }
+
+func TestOpsAndGradientsMatchPyTorchOnVulkan(t *testing.T) {
+	matchPyTorch(t, newVulkan(t), Case.ForGPU)
 }

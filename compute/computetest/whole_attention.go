@@ -7,13 +7,14 @@ import (
 	"github.com/godwit/godwit/compute"
 )
 
+const sixteenBits = 1e-5
+
 func wholeAttentionCases() (cases []Case) {
 	for _, c := range []struct {
 		tokens, heads, headDim int
 		scale                  float32
 	}{{151, 3, 64, 0.5}, {64, 1, 16, 0}, {13, 2, 80, -2}, {330, 1, 32, 3}, {30, 2, 24, 1}} {
 		name := fmt.Sprintf("%s/%d tokens, %d heads of %d, scale %g", compute.OpWholeAttention, c.tokens, c.heads, c.headDim, c.scale)
-		const sixteenBits = 1e-5
 		cases = append(cases, Case{name, sixteenBits, func(b *builder) tensor {
 			tokens, pages := compute.Dim(c.tokens), (c.tokens+compute.PageTokens-1)/compute.PageTokens
 			store := compute.Paging{

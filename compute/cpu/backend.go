@@ -51,10 +51,13 @@ func (b *Backend) String() string {
 
 // Supports reports whether the backend runs the node as it is.
 func (b *Backend) Supports(node *compute.Tensor) bool {
-	if node.Op == compute.OpWholeAttention {
+	switch node.Op {
+	case compute.OpWholeAttention:
 		return b.supportsWholeAttention(node)
+	case compute.OpCausalAttention, compute.OpCausalAttentionBack:
+		return supportsCausalAttention(node)
 	}
-	return node.Op == compute.OpMatMul || builders[node.Op] != nil
+	return node.Op == compute.OpMatMul || builderOf(node.Op) != nil
 }
 
 // Close frees every buffer and program, and lets the workers go.

@@ -13,31 +13,59 @@ type step func() error
 // A builder makes the step of a node from its result and operands.
 type builder func(p *program, node *compute.Tensor, out *operand, in []*operand) step
 
-// builders has every op but matmul, whose steps take in their neighbours: see fuser.
+// builders has every op but those of mapOps, and matmul, whose steps take in their neighbours: see fuser.
 var builders = map[compute.Op]builder{
-	compute.OpAdd:            buildMap,
-	compute.OpSub:            buildMap,
-	compute.OpMul:            buildMap,
-	compute.OpDiv:            buildMap,
-	compute.OpSiLU:           buildMap,
-	compute.OpGELU:           buildMap,
-	compute.OpGELUExact:      buildMap,
-	compute.OpIm2Col:         buildIm2Col,
-	compute.OpSwiGLU:         buildMap,
-	compute.OpCopy:           buildCopy,
-	compute.OpScale:          buildScale,
-	compute.OpRows:           buildRows,
-	compute.OpRMSNorm:        buildNorm,
-	compute.OpLayerNorm:      buildNorm,
-	compute.OpSoftmax:        buildSoftmax,
-	compute.OpRotations:      buildRotations,
-	compute.OpRotate:         buildRotate,
-	compute.OpStoreKV:        buildStoreKV,
-	compute.OpAttention:      buildAttention,
-	compute.OpWholeAttention: buildWholeAttention,
-	compute.OpCachedKeys:     buildCached,
-	compute.OpCachedValues:   buildCached,
-	compute.OpCausalMask:     buildCausalMask,
+	compute.OpCopy:                buildCopy,
+	compute.OpCast:                buildCopy,
+	compute.OpAssign:              buildCopy,
+	compute.OpRange:               buildRange,
+	compute.OpScale:               buildScale,
+	compute.OpClamp:               buildClamp,
+	compute.OpSin:                 buildSine,
+	compute.OpCos:                 buildSine,
+	compute.OpAdamW:               buildAdamW,
+	compute.OpConcat:              buildConcat,
+	compute.OpAcc:                 buildAcc,
+	compute.OpRows:                buildRows,
+	compute.OpSetRows:             buildScatter,
+	compute.OpAddRows:             buildScatter,
+	compute.OpSum:                 buildReduce,
+	compute.OpSumSquares:          buildReduce,
+	compute.OpMax:                 buildReduce,
+	compute.OpMaxBack:             buildMaxBack,
+	compute.OpTopK:                buildTopK,
+	compute.OpRMSNorm:             buildNorm,
+	compute.OpLayerNorm:           buildNorm,
+	compute.OpRMSNormBack:         buildNormBack,
+	compute.OpLayerNormBack:       buildNormBack,
+	compute.OpSoftmax:             buildSoftmax,
+	compute.OpMaskedSoftmax:       buildMaskedSoftmax,
+	compute.OpSoftmaxBack:         buildSoftmaxBack,
+	compute.OpDiagMask:            buildDiagMask,
+	compute.OpCrossEntropy:        buildCrossEntropy,
+	compute.OpCrossEntropyBack:    buildCrossEntropyBack,
+	compute.OpOutProd:             buildOutProd,
+	compute.OpMatMulID:            buildMatMulID,
+	compute.OpIm2Col:              buildIm2Col,
+	compute.OpIm2Col2D:            buildIm2Col2D,
+	compute.OpCol2Im:              buildCol2Im,
+	compute.OpRotations:           buildRotations,
+	compute.OpRotate:              buildRotate,
+	compute.OpStoreKV:             buildStoreKV,
+	compute.OpAttention:           buildAttention,
+	compute.OpWholeAttention:      buildWholeAttention,
+	compute.OpCausalAttention:     buildCausalAttention,
+	compute.OpCausalAttentionBack: buildCausalAttention,
+	compute.OpCachedKeys:          buildCached,
+	compute.OpCachedValues:        buildCached,
+	compute.OpCausalMask:          buildCausalMask,
+}
+
+func builderOf(op compute.Op) builder {
+	if _, ok := mapOps[op]; ok {
+		return buildMap
+	}
+	return builders[op]
 }
 
 // alignment is a cache line, and the widest vector.
@@ -64,10 +92,12 @@ func (b *Backend) Compile(outputs ...*compute.Tensor) (compute.Program, error) {
 		for j, t := range node.Inputs {
 			in[j] = c.operand(t)
 		}
-		if given, ok := node.Storage.Buffer.(*buffer); ok && given.imported {
-			return nil, fmt.Errorf("%s: %w", node.Describe(), errReadOnly)
+		for _, written := range node.Changed() {
+			if given, ok := written.Buffer.(*buffer); ok && given.imported {
+				return nil, fmt.Errorf("%s: %w", node.Describe(), errReadOnly)
+			}
 		}
-		c.steps = append(c.steps, builders[node.Op](c.program, node, out, in))
+		c.steps = append(c.steps, builderOf(node.Op)(c.program, node, out, in))
 	}
 	for i, out := range outputs {
 		c.outputs[out] = c.known[packed[i].Storage]

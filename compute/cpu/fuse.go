@@ -38,7 +38,9 @@ type fuser struct {
 func newFuser(nodes, outputs []*compute.Tensor) *fuser {
 	f := &fuser{nodes, map[*compute.Tensor][]*compute.Tensor{}, map[*compute.Tensor]int{}, map[*compute.Tensor]bool{}}
 	for i, node := range nodes {
-		f.lastWrite[node.Storage] = i + 1
+		for _, written := range node.Changed() {
+			f.lastWrite[written] = i + 1
+		}
 		for _, in := range node.Inputs {
 			f.users[in.Storage] = append(f.users[in.Storage], node)
 		}

@@ -78,32 +78,14 @@ func (o *operand) matrix(start int) kernel.Rows {
 	return kernel.Rows{Data: o.floats()[start:], Stride: o.strides[rowAxis]}
 }
 
-// read returns len(spare) floats of a row, from a value on. It uses spare unless they are F32 and neighbours.
-// I32 comes as its bits.
-func (o *operand) read(start int, spare []float32) []float32 {
-	t, step := o.tensor.Type, o.strides[columnAxis]
-	switch words := t == quant.F32 || t == quant.I32; {
-	case words && step == 1:
-		return o.floats()[start:][:len(spare)]
-	case words:
-		for i, src := 0, o.floats(); i < len(spare); i++ {
-			spare[i] = src[start+i*step]
-		}
-	case step == 1:
-		kernel.Decode(kernel.Format(t), spare, o.data[t.RowBytes(start):])
-	default:
-		for i := range spare {
-			kernel.Decode(kernel.Format(t), spare[i:i+1], o.data[t.RowBytes(start+i*step):])
-		}
-	}
-	return spare
-}
+// isWords reports whether the values are F32 or I32, which are moved as they are.
+func (o *operand) isWords() bool { return o.tensor.Type == quant.F32 || o.tensor.Type == quant.I32 }
 
 func (o *operand) floats() []float32 { return reinterpret[float32](o.data) }
 func (o *operand) ints() []int32     { return reinterpret[int32](o.data) }
 
 type number interface {
-	byte | uint16 | int32 | float32
+	byte | int8 | int16 | uint16 | int32 | float32
 }
 
 func reinterpret[To, From number](data []From) []To {

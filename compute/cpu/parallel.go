@@ -9,11 +9,14 @@ import (
 
 // A worker is one thread's scratch memory. It grows to what the program needs and then stays.
 type worker struct {
-	id     int
-	floats []float32
-	halves []uint16
-	staged []byte // weights that don't fill a tile
-	tile   *[kernel.ScratchBytes]byte
+	id      int
+	floats  []float32
+	halves  []uint16
+	keys    []uint64  // to sort
+	decoded []float32 // blocks that don't fill a vector
+	piece   piece
+	staged  []byte // weights that don't fill a tile
+	tile    *[kernel.ScratchBytes]byte
 }
 
 // aligned returns n floats that start a cache line.

@@ -1,6 +1,10 @@
 package split
 
-import "github.com/godwit/godwit/compute"
+import (
+	"slices"
+
+	"github.com/godwit/godwit/compute"
+)
 
 // keepsWhole reports whether a node is scheduled as it is. A fused op that the device lacks gives way
 // to its composed form, which saves two crossings. Attention doesn't: its composed form takes memory
@@ -15,6 +19,7 @@ func (b *Backend) keepsWhole(node *compute.Tensor) bool {
 // assign gives each node its side.
 func (b *Backend) assign(nodes []*compute.Tensor) []Side {
 	caches := b.assignCaches(nodes)
+	updaters, home := b.assignUpdates(nodes)
 	wanted := make([]Side, len(nodes))
 	current := Either // the nodes before the first with a side of its own get that one
 	for i, node := range nodes {
@@ -33,6 +38,8 @@ func (b *Backend) assign(nodes []*compute.Tensor) []Side {
 		switch cache := node.CacheOperand(); {
 		case cache != nil:
 			sides[i] = caches[cache.Buffer]
+		case updaters[node]:
+			sides[i] = home
 		case b.sides[current].Supports(node):
 			sides[i] = current
 		default:
@@ -68,4 +75,35 @@ func (b *Backend) assignCaches(nodes []*compute.Tensor) map[compute.Buffer]Side 
 		}
 	}
 	return sides // the zero value is Device
+}
+
+// assignUpdates finds the nodes that use a variable, other than a cache, that programs write. Such a
+// variable has one copy, so they all get one side: the device, unless something needs the host.
+func (b *Backend) assignUpdates(nodes []*compute.Tensor) (users map[*compute.Tensor]bool, side Side) {
+	written := map[compute.Buffer]bool{}
+	for _, node := range nodes {
+		if node.InPlace() && node.CacheOperand() == nil {
+			for _, v := range node.Changed() {
+				written[v.Buffer] = true
+			}
+		}
+	}
+	homeOf := func(t *compute.Tensor) Side {
+		if own, ok := t.Storage.Buffer.(*buffer); ok && t.Storage.Op == compute.OpVariable {
+			return own.homeSide()
+		}
+		return Either
+	}
+	users, side = map[*compute.Tensor]bool{}, Device
+	for _, node := range nodes {
+		users[node] = node.CacheOperand() == nil &&
+			slices.ContainsFunc(node.Inputs, func(in *compute.Tensor) bool { return written[in.Storage.Buffer] || homeOf(in) != Either })
+		atHost := func(in *compute.Tensor) bool {
+			return homeOf(in) == Host || homeOf(in) == Either && written[in.Storage.Buffer] && b.place(in.Storage) == Host
+		}
+		if users[node] && (!b.sides[Device].Supports(node) || slices.ContainsFunc(node.Inputs, atHost)) {
+			side = Host
+		}
+	}
+	return users, side
 }

@@ -23,7 +23,7 @@ func (b *Backend) Compile(outputs ...*compute.Tensor) (compute.Program, error) {
 		c.add(node)
 	}
 	for i, out := range outputs {
-		if packed[i].Op != compute.OpStoreKV {
+		if !packed[i].InPlace() {
 			c.outputs[out] = c.results[packed[i]].keep()
 		}
 	}
@@ -78,7 +78,10 @@ func (c *compiler) add(node *compute.Tensor) {
 		c.share(cache, true)
 	}
 	r := result{c.current, c.rebuild(node)}
-	if node.Op == compute.OpStoreKV {
+	if node.InPlace() {
+		for _, written := range node.Changed() {
+			c.share(written, true)
+		}
 		c.rebuilt[node] = r.keep().tensor
 		return
 	}
@@ -102,12 +105,12 @@ func (c *compiler) operand(t *compute.Tensor) *compute.Tensor {
 		return known
 	}
 	var own *compute.Tensor
-	switch t.Op {
-	case compute.OpStoreKV: // an earlier segment did it
-		own = c.operand(t.Storage)
-	case compute.OpView:
+	switch {
+	case t.InPlace(): // an earlier segment did it
+		own = c.operand(t.Inputs[0])
+	case t.Op == compute.OpView:
 		own = c.rebuild(t)
-	case compute.OpVariable:
+	case t.Op == compute.OpVariable:
 		own = t.Rebuilt()
 		own.Buffer = c.share(t, false)
 	default:

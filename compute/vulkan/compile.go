@@ -26,10 +26,13 @@ func (b *Backend) Supports(node *compute.Tensor) bool {
 	if tooLarge(node) || slices.ContainsFunc(node.Inputs, tooLarge) {
 		return false
 	}
-	if node.Op == compute.OpAttention {
+	switch node.Op {
+	case compute.OpAttention:
 		return paddedDim(node) <= maxHeadDim
+	case compute.OpCausalAttention, compute.OpCausalAttentionBack:
+		return node.Inputs[0].Shape[2] <= maxThreads
 	}
-	return node.Op == compute.OpMatMul || emitters[node.Op] != nil
+	return node.Op == compute.OpMatMul || emitterOf(node.Op) != nil
 }
 
 // Compile plans what the outputs need. Shaders are compiled, and commands recorded, by the first run that needs them.
@@ -42,9 +45,14 @@ func (b *Backend) Compile(outputs ...*compute.Tensor) (compute.Program, error) {
 	p.steps = fuse(nodes, packed)
 	for _, node := range nodes {
 		p.scratchBytes = max(p.scratchBytes, b.scratchBytes(node))
+		for _, written := range node.Changed() {
+			if given, ok := written.Buffer.(*buffer); ok && given.imported {
+				return nil, fmt.Errorf("%s: %w", node.Describe(), errReadOnly)
+			}
+		}
 	}
 	for i, t := range packed {
-		if t.Op != compute.OpStoreKV && p.outputs[outputs[i]] == nil {
+		if !t.InPlace() && p.outputs[outputs[i]] == nil {
 			out := &output{packed: t}
 			p.outputs[outputs[i]] = out
 			p.steps = append(p.steps, step{compute.OpCopy, []*compute.Tensor{t}, func(pl *planner) { pl.download(out) }})
@@ -77,6 +85,12 @@ func (b *Backend) scratchBytes(node *compute.Tensor) int {
 	switch {
 	case node.Op == compute.OpAttention:
 		return partialsBytes(node)
+	case node.Op == compute.OpCausalAttentionBack:
+		return summariesBytes(node)
+	case node.Op == compute.OpSum || node.Op == compute.OpSumSquares || node.Op == compute.OpMax:
+		if parts := reductionParts(node); parts > 1 {
+			return parts * node.Bytes()
+		}
 	case node.Op == compute.OpMatMul && b.suitsMatrices(node):
 		return halvedBytes(node.Graph.Largest(node.Shape[0]), depthOf(node))
 	}
@@ -108,7 +122,7 @@ func (p *program) allocate(arenaBytes int) (err error) {
 	p.arena, p.scratch = take(onDevice, arenaBytes), take(onDevice, p.scratchBytes)
 	p.sizes, p.faults = take(inbound, 4*maxSymbols), take(onHost, faultRecordBytes*len(p.steps))
 	for _, out := range p.outputs {
-		out.region = take(onHost, out.packed.Bytes())
+		out.region = take(onHost, roundUp(out.packed.Bytes(), 4))
 	}
 	return err
 }

@@ -22,7 +22,7 @@ import (
 func TestConformance(t *testing.T) {
 	b := newBackend(t)
 	t.Log(b)
-	for _, c := range computetest.Cases() {
+	for _, c := range append(computetest.Cases(), computetest.GradientCases()...) {
 		if support := c.Support(b); support == computetest.Unsupported { // it would be skipped
 			t.Errorf("%s is %s", c.Name, support)
 		}

@@ -60,13 +60,17 @@ type fuser struct {
 	readers map[*compute.Tensor][]*compute.Tensor // by storage, in order, once for each operand
 	kept    map[*compute.Tensor]bool              // by storage
 	taken   map[*compute.Tensor]bool              // nodes that are in a part
+	epoch   map[*compute.Tensor]int               // how many updates of variables come before; no node is moved past one
 	parts   []*part
 }
 
 func fuse(nodes, outputs []*compute.Tensor) (steps []step) {
-	f := fuser{map[*compute.Tensor]int{}, map[*compute.Tensor][]*compute.Tensor{}, map[*compute.Tensor]bool{}, map[*compute.Tensor]bool{}, nil}
+	f := fuser{map[*compute.Tensor]int{}, map[*compute.Tensor][]*compute.Tensor{}, map[*compute.Tensor]bool{}, map[*compute.Tensor]bool{}, map[*compute.Tensor]int{}, nil}
+	updates := 0
 	for i, n := range nodes {
-		f.place[n] = i
+		if f.place[n], f.epoch[n] = i, updates; n.InPlace() && n.Op != compute.OpStoreKV {
+			updates++
+		}
 		for _, in := range n.Inputs {
 			f.readers[in.Storage] = append(f.readers[in.Storage], n)
 		}
@@ -90,7 +94,7 @@ func fuse(nodes, outputs []*compute.Tensor) (steps []step) {
 		if !f.taken[n] {
 			steps = append(steps, step{n.Op, append(slices.Clip(n.Inputs), n), func(pl *planner) {
 				if !inlined[n] || !pl.inlines(n) {
-					emitters[n.Op](pl, n)
+					emitterOf(n.Op)(pl, n)
 				}
 			}})
 		}
@@ -123,7 +127,7 @@ func (f *fuser) findParts(nodes []*compute.Tensor) {
 // next returns the node that alone reads a part's result, if the part may take it, or else a node with no op.
 func (f *fuser) next(p *part) *compute.Tensor {
 	if p.store == nil && len(p.matmul.Shape) == 2 && !f.kept[p.result.Storage] {
-		if readers := f.readers[p.result.Storage]; len(readers) == 1 && !f.taken[readers[0]] {
+		if readers := f.readers[p.result.Storage]; len(readers) == 1 && !f.taken[readers[0]] && f.epoch[readers[0]] == f.epoch[p.matmul] {
 			return readers[0]
 		}
 	}
@@ -253,7 +257,7 @@ func (f *fuser) canJoin(pr *product, p *part) bool {
 	differ := func(a, b *compute.Tensor) bool { return a != nil && b != nil && a != b }
 	clashes := func(q *part) bool {
 		return !areSiblings(p, q) || p.up != nil || q.up != nil || p.stages&lastActivation != q.stages&lastActivation ||
-			differ(p.rotations, q.rotations) || differ(p.store, q.store)
+			differ(p.rotations, q.rotations) || differ(p.store, q.store) || f.epoch[p.matmul] != f.epoch[q.matmul]
 	}
 	if len(pr.parts) == maxParts || slices.ContainsFunc(pr.parts, clashes) {
 		return false
@@ -270,6 +274,6 @@ func (f *fuser) canJoin(pr *product, p *part) bool {
 func (f *fuser) isInlinableNorm(x *compute.Tensor) bool {
 	whole := x.Op == compute.OpRMSNorm && len(x.Inputs) == 2 || x.Op == compute.OpLayerNorm && len(x.Inputs) == 3
 	return whole && !f.kept[x.Storage] && !slices.ContainsFunc(f.readers[x.Storage], func(n *compute.Tensor) bool {
-		return n.Op != compute.OpMatMul || len(n.Shape) != 2 || n.Precise || n.Inputs[0] != x || n.Inputs[1].Storage == x.Storage
+		return n.Op != compute.OpMatMul || len(n.Shape) != 2 || n.Precise || n.Inputs[0] != x || n.Inputs[1].Storage == x.Storage || f.epoch[n] != f.epoch[x]
 	})
 }

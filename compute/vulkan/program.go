@@ -152,7 +152,10 @@ func reach(t *compute.Tensor, sizes []int) int {
 }
 
 // faultMessages are in the order of the kinds in common.glsl. A step has a flag and a value for each.
-var faultMessages = [...]string{"%s: index %d is outside the rows", "%s: position %d is outside its page table", "%s: page %d is outside the cache"}
+var faultMessages = [...]string{
+	"%s: index %d is outside the rows", "%s: position %d is outside its page table", "%s: page %d is outside the cache",
+	"%s: target %d is outside the classes", "%s: position %d is outside the tokens before it",
+}
 
 const faultRecordBytes = 8 * len(faultMessages)
 

@@ -11,12 +11,13 @@ import (
 
 // stridedParameters is the twin of Parameters in strided.glsl.
 type stridedParameters struct {
-	result, a, b, c operand
-	paging          paging
-	shape           [compute.MaxRank]int32
-	extent          int32
-	stride, step    uint32
-	factor          float32
+	result, a, b, c, d operand
+	paging             paging
+	shape              [compute.MaxRank]int32
+	extent             int32
+	stride, step       uint32
+	factor, low, high  float32
+	numbers            [10]int32
 }
 
 type operand struct {
@@ -40,7 +41,7 @@ var rowOps = map[compute.Op]int{compute.OpRMSNorm: 0, compute.OpLayerNorm: 1, co
 
 const halveOp = 3
 
-// emitters has every op but matmul, which is always a fused step.
+// emitters has every op but those of functions.comp, and matmul, which is always a fused step.
 var emitters = map[compute.Op]func(*planner, *compute.Tensor){
 	compute.OpAdd: (*planner).broadcast, compute.OpSub: (*planner).broadcast, compute.OpMul: (*planner).broadcast,
 	compute.OpDiv: (*planner).broadcast, compute.OpScale: (*planner).broadcast, compute.OpSwiGLU: (*planner).broadcast,
@@ -50,6 +51,24 @@ var emitters = map[compute.Op]func(*planner, *compute.Tensor){
 	compute.OpRotate: (*planner).rotate, compute.OpRotations: (*planner).rotations, compute.OpIm2Col: (*planner).im2col,
 	compute.OpStoreKV: (*planner).storeKV, compute.OpAttention: (*planner).attention,
 	compute.OpCachedKeys: (*planner).cached, compute.OpCachedValues: (*planner).cached, compute.OpCausalMask: (*planner).causalMask,
+
+	compute.OpCast: (*planner).convert, compute.OpAssign: (*planner).convert, compute.OpAdamW: (*planner).adamW,
+	compute.OpConcat: (*planner).place, compute.OpAcc: (*planner).place, compute.OpDiagMask: (*planner).diagMask,
+	compute.OpSetRows: (*planner).scatter, compute.OpAddRows: (*planner).scatter, compute.OpIm2Col2D: (*planner).slide, compute.OpCol2Im: (*planner).slide,
+	compute.OpSum: (*planner).reduce, compute.OpSumSquares: (*planner).reduce, compute.OpMax: (*planner).reduce,
+	compute.OpMaxBack: (*planner).maxBack, compute.OpTopK: (*planner).topK,
+	compute.OpMaskedSoftmax: (*planner).foldRows, compute.OpSoftmaxBack: (*planner).foldRows,
+	compute.OpRMSNormBack: (*planner).foldRows, compute.OpLayerNormBack: (*planner).foldRows,
+	compute.OpCrossEntropy: (*planner).crossEntropy, compute.OpCrossEntropyBack: (*planner).crossEntropy,
+	compute.OpOutProd: (*planner).outProd, compute.OpMatMulID: (*planner).experts,
+	compute.OpCausalAttention: (*planner).causalAttention, compute.OpCausalAttentionBack: (*planner).causalAttention,
+}
+
+func emitterOf(op compute.Op) func(*planner, *compute.Tensor) {
+	if slices.Contains(functionOps, op) {
+		return (*planner).function
+	}
+	return emitters[op]
 }
 
 // valueWork is the arithmetic that a GPU could do while it moves one value of an op that memory bounds.
@@ -129,11 +148,7 @@ const groupValues = 16
 
 func (pl *planner) gather(n *compute.Tensor) {
 	src, shape, op := n.Inputs[0], slices.Clone(n.Shape), copyOp
-	p := &stridedParameters{result: pl.resultOf(n)}
-	p.a.address, p.a.start = pl.readBlocks(src)
-	for axis, stride := range src.Strides {
-		p.a.strides[axis] = blocks(src, stride)
-	}
+	p := &stridedParameters{result: pl.resultOf(n), a: inBlocks(pl.readRegion(pl.storage(src)), src)}
 	if last := len(shape) - 1; src.Type.IsQuantized() { // the last index counts groups, and the shader places them
 		shape[last], p.a.strides[last], p.result.strides[last] = shape[last]/groupValues, 0, 0
 	}
@@ -152,8 +167,11 @@ func (pl *planner) gather(n *compute.Tensor) {
 // transfer would move the bucket's.
 func (pl *planner) download(out *output) {
 	t := out.packed
-	p := &stridedParameters{result: at(pl.writeRegion(out.region), t.Strides...), a: at(pl.read(t), t.Strides...)}
-	pl.threadEach("gather", copyOp, quant.F32, t.Shape, p)
+	shape, strides := t.Shape, t.Strides
+	if t.Type.BlockBytes() < 4 { // a shader moves whole words
+		shape, strides = compute.Shape{compute.Dim(ceilDiv(t.Bytes(), 4))}, []int{1}
+	}
+	pl.copyWords(at(pl.writeRegion(out.region), strides...), at(pl.read(t), strides...), shape)
 }
 
 func (pl *planner) overRows(n *compute.Tensor) {

@@ -26,7 +26,8 @@ layout(push_constant) uniform Slice { uint firstGroup; };
 layout(std430, binding = 1) uniform Run { uint sizes[16]; };
 uint size(int dim) { return dim < 0 ? sizes[~dim] : uint(dim); }
 
-const uint BAD_INDEX = 0, BAD_POSITION = 1, BAD_PAGE = 2;
+const uint BAD_INDEX = 0, BAD_POSITION = 1, BAD_PAGE = 2, BAD_TARGET = 3, BAD_REACH = 4;
+const uint INFINITY = 0x7f800000, NAN = 0x7fc00000;
 
 // fail makes the run end in an error.
 void fail(Address faults, uint kind, uint value) {

@@ -1,9 +1,9 @@
 // Every weight format's unpacking. A row is read in groups of 16 values, each of them two runs of 8
 // that share their bytes. The includer declares FORMAT, which is ggml's type id, and ALIGNED.
 const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q5_1 = 7, Q8_0 = 8, Q2_K = 10, Q3_K = 11, Q4_K = 12,
-	Q5_K = 13, Q6_K = 14, IQ4_NL = 20, IQ4_XS = 23, BF16 = 30;
+	Q5_K = 13, Q6_K = 14, IQ4_NL = 20, IQ4_XS = 23, I8 = 24, I16 = 25, BF16 = 30;
 
-const bool QUANTIZED = FORMAT != F32 && FORMAT != F16 && FORMAT != BF16;
+const bool QUANTIZED = FORMAT != F32 && FORMAT != F16 && FORMAT != BF16 && FORMAT != I8 && FORMAT != I16;
 
 // Run r of a group has the values scale[r] * codes[2r, 2r+1] - offset[r].
 struct Group {
@@ -125,9 +125,11 @@ Group unpackBlock(Address w, uint firstBlock, uint g) {
 	return group;
 }
 
-// floatBits returns value i of a float tensor as the bits of an F32.
+// floatBits returns value i of a tensor without blocks as the bits of an F32.
 uint floatBits(Address w, uint i) {
 	if (FORMAT == F32) return Words(w).at[i];
+	if (FORMAT == I8) return floatBitsToUint(float(bitfieldExtract(int(load1(w, i)), 0, 8)));
+	if (FORMAT == I16) return floatBitsToUint(float(bitfieldExtract(int(load2(w, 2 * i)), 0, 16)));
 	return FORMAT == F16 ? floatBitsToUint(loadHalf(w, 2 * i)) : load2(w, 2 * i) << 16;
 }
 

@@ -10,12 +10,13 @@ struct Operand {
 };
 
 layout(std430, binding = 0) uniform Parameters {
-	Operand result, a, b, c;
+	Operand result, a, b, c, d;
 	Paging paging;
 	int shape[5];
 	int extent; // a size that the op needs beside its shape
 	uint stride, step;
-	float factor;
+	float factor, low, high;
+	int numbers[10]; // as the op needs
 } p;
 
 uint index[5];
