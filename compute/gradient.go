@@ -61,7 +61,11 @@ func backpropagate(result, seed *Tensor, parameters []*Tensor) []*Tensor {
 	}
 	sums := map[*Tensor]*Tensor{result: seed}
 	for _, n := range slices.Backward(nodes) {
-		for i, in := range n.Inputs {
+		operands := n.Inputs
+		if n.sources != nil {
+			operands = n.sources
+		}
+		for i, in := range operands {
 			switch {
 			case sums[n] == nil || !varies[in] || n.Graph.err != nil:
 			case i >= len(n.rules) || n.rules[i] == nil:

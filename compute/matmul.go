@@ -1,6 +1,10 @@
 package compute
 
-import "github.com/godwit/godwit/quant"
+import (
+	"slices"
+
+	"github.com/godwit/godwit/quant"
+)
 
 const (
 	// OpMatMul multiplies its first operand by the transpose of its second. It uses Precise.
@@ -18,12 +22,34 @@ func (t *Tensor) MatMul(weights *Tensor) *Tensor {
 	x := t.widened().denseRows()
 	return x.product(OpMatMul, t.dim(-2), weights.dim(-2), weights).
 		require(t.dim(-1) == weights.dim(-1) && !t.dim(-1).IsSymbol(), "the rows must have one fixed length").
-		derive(func(g *Tensor) *Tensor { return g.Transpose().OutProd(weights) }, func(g *Tensor) *Tensor {
-			if x.dim(-1) < 16 && x.dim(-1) < g.dim(-1) { // an adapter's rank: long rows fill the vectors
-				return x.OutProd(g).Transpose()
-			}
-			return g.OutProd(x)
-		})
+		derive(x.matMulRules(weights)...)
+}
+
+func (t *Tensor) matMulRules(weights *Tensor) []rule {
+	return []rule{func(g *Tensor) *Tensor { return g.Transpose().OutProd(weights) }, func(g *Tensor) *Tensor {
+		if t.dim(-1) < 16 && t.dim(-1) < g.dim(-1) { // an adapter's rank: long rows fill the vectors
+			return t.OutProd(g).Transpose()
+		}
+		return g.OutProd(t)
+	}}
+}
+
+// AddLowRank returns t + scale · x·downᵀ·upᵀ, as a LoRA adapter does: t is [tokens, outputs], x [tokens, inputs],
+// down [rank, inputs] and up [outputs, rank]. For many tokens it is faster than the same from MatMul and Add.
+func (t *Tensor) AddLowRank(x, down, up *Tensor, scale float32) *Tensor {
+	if x.MatMul(down).MatMul(up); t.Graph.err != nil { // these check the shapes
+		return t
+	}
+	return x.widened().thinMatMul(down).Scale(scale).thinMatMul(up, t.denseRows()).
+		require(len(x.Shape) == 2 && len(down.Shape) == 2 && len(up.Shape) == 2, "it takes matrices").
+		require(t.Type == quant.F32 && slices.Equal(t.Shape, Shape{x.dim(0), up.dim(0)}), "it adds to F32 [tokens, outputs]")
+}
+
+// thinMatMul is MatMul for weights that are so few that it pays to transpose them, and read t where it lies.
+func (t *Tensor) thinMatMul(weights *Tensor, addend ...*Tensor) *Tensor {
+	n := t.Transpose().outProd(weights.Cast(quant.F32).Transpose(), addend...)
+	n.sources = append([]*Tensor{t, weights}, addend...)
+	return n.derive(append(t.matMulRules(weights), unchanged)...)
 }
 
 // PreciseMatMul is MatMul with t rounded to about 16 bits, for inputs whose values differ much in size.

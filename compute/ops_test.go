@@ -87,6 +87,7 @@ func TestRandomGraphsNeverPanic(t *testing.T) {
 			func() tensor { return x.Pad(small(), small(), small()) }, func() tensor { return x.Tile(small(), small()) },
 			func() tensor { return x.Upscale(small(), small()) }, func() tensor { return x.Broadcast(y.Shape...) },
 			func() tensor { return x.Rows(ids(1)) }, func() tensor { return x.SetRows(ids(1), y) }, func() tensor { return x.AddRows(ids(1), y) },
+			func() tensor { return x.AddLowRank(x, y, y.Transpose(), 1) },
 			func() tensor { return x.MatMul(y) }, func() tensor { return x.OutProd(y) }, func() tensor { return x.MatMulID(y, ids(2)) },
 			func() tensor { return x.GroupNorm(small(), nil, nil, 1) }, func() tensor { return x.LayerNorm(nil, nil, 1) },
 			func() tensor { return x.MaskedSoftmax(1, y, float32(small()-1)) }, func() tensor { return x.DiagMaskInf(small()) },

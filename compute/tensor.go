@@ -29,6 +29,7 @@ type Tensor struct {
 	order   int                       // of creation, which is the order of execution
 	compose func() *Tensor            // a fused op's composed form
 	rules   []rule                    // for the gradients of its operands
+	sources []*Tensor                 // if set, what the rules are for in place of the operands, which are made from them
 	onto    func(sum *Tensor) *Tensor // builds sum + t as one op, where there is one
 }
 

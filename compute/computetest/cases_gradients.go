@@ -87,7 +87,7 @@ func forwardCases() (cases []Case) {
 	add("mul_mat/batches", func(b *builder) tensor { return b.parameter(2, 4, 3, 2).Transpose().MatMul(b.parameter(2, 2, 3)) })
 	add("mul_mat/adapter", func(b *builder) tensor {
 		x := b.parameter(2, 6)
-		return x.MatMul(b.typed(quant.F16, 5, 6)).Add(x.MatMul(b.parameter(2, 6)).Scale(2).MatMul(b.parameter(5, 2)))
+		return x.MatMul(b.typed(quant.F16, 5, 6)).AddLowRank(x, b.parameter(2, 6), b.parameter(5, 2), 2)
 	})
 	add("out_prod/batches", func(b *builder) tensor { return b.parameter(2, 3, 2).OutProd(b.parameter(3, 4)) })
 	for _, inputs := range []compute.Dim{1, 2} {

@@ -15,6 +15,8 @@ type Speed struct {
 	Time  time.Duration
 	Bytes int64 // read and written
 	Flops int64 // of a product or attention; otherwise 0
+	// Bits is the width of the numbers that a CPU multiplies for those: 8, 16 or 32.
+	Bits int
 }
 
 // PerfCases returns ops at the sizes of a model of 1B to 2B parameters, for [Case.Time].
@@ -50,7 +52,7 @@ func PerfCases() (cases []Case) {
 			return b.graph.Cache("cache", values.Buffer, pages, kv).Attend(paging, b.floats(tokens, heads, headDim), 0.125, depth)
 		}, "attention"+batch+", depth 2048")
 	}
-	return cases
+	return append(cases, trainingPerfCases()...)
 }
 
 // Time runs one of [PerfCases] for at least the given time, after a run to warm up. A small op is in
@@ -89,16 +91,33 @@ func (c Case) Time(ctx context.Context, backend compute.Backend, atLeast time.Du
 	return speed, err
 }
 
-func workOf(node tensor) Speed {
-	work := Speed{Bytes: int64(node.Bytes())}
-	for _, in := range node.Inputs {
-		work.Bytes += int64(in.Bytes())
-	}
-	switch values := int64(node.Bytes() / 4); node.Op {
-	case compute.OpMatMul:
-		work.Flops = 2 * values * int64(node.Inputs[0].Shape[1])
-	case compute.OpAttention:
-		work.Flops = 4 * values * int64(node.Inputs[0].Shape[0]) * compute.PageTokens
+// workOf counts what a graph must do, however many ops it takes: it reads its variables and writes its result.
+func workOf(out tensor) Speed {
+	work := Speed{Bytes: int64(out.Bytes()), Bits: 32}
+	for _, n := range compute.Ancestors(out) {
+		switch values := int64(n.Bytes() / 4); n.Op {
+		case compute.OpVariable:
+			work.Bytes += int64(n.Bytes())
+		case compute.OpAssign: // it doesn't read what it replaces
+			work.Bytes -= int64(n.Bytes())
+		case compute.OpAdamW: // it writes the moments too
+			work.Bytes += 2 * int64(n.Inputs[1].Bytes())
+		case compute.OpMatMul, compute.OpMatMulID:
+			x := n.Inputs[0]
+			if work.Flops += 2 * values * int64(x.Shape[len(x.Shape)-1]); n.Inputs[1].Type.IsQuantized() {
+				work.Bits = 8
+			}
+		case compute.OpOutProd:
+			if work.Flops += 2 * values * int64(n.Inputs[0].Shape[0]); n.Inputs[1].Type.IsQuantized() {
+				work.Bits = 16
+			}
+		case compute.OpAttention:
+			work.Flops += 4 * values * int64(n.Inputs[0].Shape[0]) * compute.PageTokens
+		case compute.OpCausalAttention: // two products, over half of one sequence
+			work.Flops += 2 * values * int64(n.Shape[0])
+		case compute.OpCausalAttentionBack: // five, for three results
+			work.Flops += 5 * values / 3 * int64(n.Shape[0])
+		}
 	}
 	return work
 }

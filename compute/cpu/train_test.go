@@ -52,8 +52,7 @@ func (m *tuning) frozen(rows, columns compute.Dim) tensor {
 
 func (m *tuning) linear(x tensor, outputs compute.Dim) tensor {
 	const rank = 8
-	low := x.MatMul(m.parameter(rank, x.Shape[1])).Scale(2)
-	return x.MatMul(m.frozen(outputs, x.Shape[1])).Add(low.MatMul(m.parameter(outputs, rank)))
+	return x.MatMul(m.frozen(outputs, x.Shape[1])).AddLowRank(x, m.parameter(rank, x.Shape[1]), m.parameter(outputs, rank), 2)
 }
 
 // compile returns a program that takes a step, and its loss.

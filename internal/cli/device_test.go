@@ -66,7 +66,10 @@ func TestBenchOps(t *testing.T) {
 	expect(0, "GB/s", "--mode", "perf", "--op", "add", "--match", "batch 1", "--time", "0")
 	expect(0, " 0 failed", "--device", "vulkan", testenv.Testdata(t, "tiny-llama"))
 	expect(0, "im2col(", "--device", "vulkan", "-v", testenv.Testdata(t, "tiny-whisper"))
-	expect(2, "no op has a gradient", "--mode", "grad")
+	expect(0, "% of memory", "--mode", "perf", "--device", "cpu", "--op", "relu", "--time", "0")
+	expect(0, "cpu:generic: 2 passed, 0 failed", "--mode", "grad", "--op", "pool2d")
+	s.expect(0, `"int8_gops":`, "bench", "limits", "--json", "--time", "0")
+	s.expect(2, "can't be negative", "bench", "limits", "-t", "-1")
 	expect(2, "known: add, ", "--op", "ad")
 	expect(2, "no case", "--match", "nothing at all")
 	expect(1, "not available", "--device", "vulkan:3")
@@ -76,5 +79,6 @@ func TestBenchOps(t *testing.T) {
 	expect(0, `"result":"no"`, "--mode", "support", "--op", "rope", "--json")
 	driver.GivesNaN.Store(true)
 	expect(1, "FAIL vulkan:0 add/scalar", "--op", "add")
+	expect(1, "FAIL vulkan:0 add/both broadcast", "--mode", "grad", "--op", "add")
 	expect(1, "is NaN", "--device", "vulkan", testenv.Testdata(t, "tiny-llama"))
 }

@@ -13,14 +13,16 @@ import (
 
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/compute/computetest"
+	"github.com/godwit/godwit/internal/limits"
 )
 
 var opsCommand = command{
 	name: "bench ops", arguments: "[MODEL]",
-	summary: "Check or time every op on each backend; with a MODEL, compare its graph with the CPU's, node by node",
+	summary: "Check or time every op and gradient on each backend; with a MODEL, compare its graph with the CPU's, node by node",
 	examples: []string{
 		"godwit bench ops",
 		"godwit bench ops --device vulkan --op mul_mat --match Q4_K --mode perf",
+		"godwit bench ops --mode grad",
 		"godwit bench ops --mode support",
 		"godwit bench ops model.gguf --device vulkan",
 	},
@@ -35,11 +37,12 @@ type opsBench struct {
 	atLeast       time.Duration
 	tokens        int
 	json, verbose bool
+	limits        limits.Limits // of the CPU, for perf
 }
 
 func prepareOps(c *console, flags *pflag.FlagSet) action {
 	b := &opsBench{console: c, model: addSourceFlags(c, flags)}
-	flags.StringVar(&b.mode, "mode", "test", "test, perf or support")
+	flags.StringVar(&b.mode, "mode", "test", "test, grad, perf or support")
 	flags.StringVar(&b.model.device, "device", "", "auto, cpu, vulkan or vulkan:N (default: every kernel set and device; for perf, auto)")
 	flags.StringSliceVar(&b.ops, "op", nil, "only these ops, by `NAME`, with commas between")
 	flags.StringVar(&b.match, "match", "", "only the cases or nodes whose names hold this `TEXT`")
@@ -54,10 +57,8 @@ func prepareOps(c *console, flags *pflag.FlagSet) action {
 func (b *opsBench) run(ctx context.Context, args []string) error {
 	hasModel := len(args) > 0 || b.model.name != ""
 	switch {
-	case b.mode == "grad":
-		return usagef("--mode grad is not available: no op has a gradient")
-	case !slices.Contains([]string{"test", "perf", "support"}, b.mode):
-		return usagef("unknown mode %q (known: test, perf, support)", b.mode)
+	case !slices.Contains([]string{"test", "grad", "perf", "support"}, b.mode):
+		return usagef("unknown mode %q (known: test, grad, perf, support)", b.mode)
 	case hasModel && b.mode != "test":
 		return usagef("a MODEL goes with --mode test")
 	case b.model.threads < 0 || b.atLeast < 0 || b.tokens < 1:
@@ -73,6 +74,12 @@ func (b *opsBench) run(ctx context.Context, args []string) error {
 		return b.printSupport(cases)
 	}
 	return b.tallyEach(func(t *tally, backend compute.Backend) error {
+		if b.mode == "perf" && !t.target.isGPU {
+			if b.limits, err = limits.Measure(ctx, b.model.threads, b.atLeast); err != nil {
+				return err
+			}
+			b.notef("[%s]\n", b.limits)
+		}
 		for _, c := range cases {
 			result := b.runCase(ctx, c, t.target, backend)
 			if err := cmp.Or(ctx.Err(), t.add(result)); err != nil {
@@ -90,7 +97,10 @@ func (b *opsBench) wants(op, name string) bool {
 
 func (b *opsBench) cases() (wanted []computetest.Case, err error) {
 	all, known := computetest.Cases(), []string(nil)
-	if b.mode == "perf" {
+	switch b.mode {
+	case "grad":
+		all = computetest.GradientCases()
+	case "perf":
 		all = computetest.PerfCases()
 	}
 	for _, c := range all {
@@ -116,6 +126,9 @@ func (b *opsBench) runCase(ctx context.Context, c computetest.Case, target opsTa
 		result := newOpResult(c.Name, err)
 		if nanoseconds := float64(speed.Time); err == nil {
 			result.Microseconds, result.GBPS, result.GFLOPS = nanoseconds/1000, float64(speed.Bytes)/nanoseconds, float64(speed.Flops)/nanoseconds
+			if !target.isGPU {
+				result.Share, result.Limit = b.limits.Share(result.GBPS, result.GFLOPS, speed.Bits)
+			}
 		}
 		return result
 	}
@@ -156,6 +169,20 @@ type opResult struct {
 	Microseconds float64 `json:"microseconds,omitempty"`
 	GBPS         float64 `json:"gb_per_second,omitempty"`
 	GFLOPS       float64 `json:"gflops,omitempty"`
+	Share        float64 `json:"share_of_limit,omitempty"`
+	Limit        string  `json:"limit,omitempty"`
+}
+
+// timing returns the columns of a result of perf.
+func (r opResult) timing() string {
+	text := fmt.Sprintf("%10.1f µs %8.1f GB/s %17s", r.Microseconds, r.GBPS, "")
+	if r.GFLOPS > 0 {
+		text = fmt.Sprintf("%s %8.1f GFLOP/s", strings.TrimRight(text, " "), r.GFLOPS)
+	}
+	if r.Limit != "" {
+		text += fmt.Sprintf(" %4.0f%% of %s", 100*r.Share, r.Limit)
+	}
+	return strings.TrimRight(text, " ")
 }
 
 const (
@@ -188,10 +215,8 @@ func (t *tally) add(r opResult) error {
 		return printJSON(t.console, r)
 	case r.Error != "":
 		return t.printf("%s %s %s: %s\n", r.Result, r.Device, r.Case, strings.ReplaceAll(r.Error, "\n", "; "))
-	case r.GFLOPS > 0:
-		return t.printf("%s %-40s %10.1f µs %8.1f GB/s %9.1f GFLOP/s\n", r.Device, r.Case, r.Microseconds, r.GBPS, r.GFLOPS)
 	case r.GBPS > 0:
-		return t.printf("%s %-40s %10.1f µs %8.1f GB/s\n", r.Device, r.Case, r.Microseconds, r.GBPS)
+		return t.printf("%s %-44s %s\n", r.Device, r.Case, r.timing())
 	case t.verbose && r.Difference > 0:
 		return t.printf("%s %s %s: %.2g\n", r.Result, r.Device, r.Case, r.Difference)
 	case t.verbose:

@@ -71,6 +71,9 @@ func generateUnpack(p *program, f *format) {
 	dst := p.param("dst", "*byte")
 	row, _ := p.laneRows(p.param("weights", "*byte"), p.param("rowBytes", "int"))
 	rows := newTransposer(p, &scratch{base: p.param("scratch", "*byte")}, f.blockBytes, row)
+	for i := range p.lanes() { // the CPU's own prefetching doesn't follow this many rows
+		p.prefetch(row(i).plus(max(128, f.blockBytes)))
+	}
 	for g := range f.blockValues / f.groupValues {
 		unpack := func() group { return f.unpack(&block{p, rows, 0, map[value]value{}}, g) }
 		rows.prepare(func() { unpack() })
