@@ -69,6 +69,10 @@ func edited(t testing.TB, name string, change func(*gguf.File)) []byte {
 	check(t, err)
 	data, err := os.ReadFile(path)
 	check(t, err)
+	return editedFile(t, data, change)
+}
+
+func editedFile(t testing.TB, data []byte, change func(*gguf.File)) []byte {
 	file, err := gguf.FromBytes(data)
 	check(t, err)
 	change(file)

@@ -9,6 +9,7 @@ import (
 	"maps"
 
 	"github.com/godwit/godwit/gguf"
+	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/fault"
 	"github.com/godwit/godwit/models/whisper"
 )
@@ -61,7 +62,7 @@ func Inspect(ctx context.Context, name string, options ...OpenOption) (Info, err
 
 func describe(file *gguf.File) (Info, error) {
 	meta := file.Metadata
-	info := Info{Kind: KindText, Chat: meta.Has(templateKey), Bytes: file.Size, TensorTypes: map[string]int{}}
+	info := Info{Kind: KindText, Chat: meta.Has(chat.TemplateKey), Bytes: file.Size, TensorTypes: map[string]int{}}
 	info.Name, _ = meta.String("general.name")
 	info.Architecture, _ = meta.String("general.architecture")
 	prefix := info.Architecture + "."

@@ -80,9 +80,18 @@ func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, 
 	if err := settings.validate(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	placed, err := device.Place(ctx, file, settings.deviceRequest(), func(b compute.Backend) error { return m.bind(ctx, file, b, settings) })
+	var lora *gguf.File
+	closeFiles := file.Close
+	if settings.lora != "" {
+		var err error
+		if lora, err = gguf.Open(settings.lora); err != nil {
+			return nil, errors.Join(fmt.Errorf("the adapter: %w", err), file.Close())
+		}
+		closeFiles = func() error { return errors.Join(file.Close(), lora.Close()) }
+	}
+	placed, err := device.Place(ctx, file, settings.deviceRequest(), func(b compute.Backend) error { return m.bind(ctx, file, lora, b, settings) })
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, errors.Join(err, closeFiles())
 	}
 	m.notePlacement(placed)
 	m.close = sync.OnceValue(func() error {
@@ -92,13 +101,13 @@ func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, 
 		} else {
 			m.scheduler.Close()
 		}
-		return errors.Join(placed.Backend.Close(), file.Close())
+		return errors.Join(placed.Backend.Close(), closeFiles())
 	})
 	return m, nil
 }
 
-func (m *Model) bind(ctx context.Context, file *gguf.File, backend compute.Backend, settings openSettings) error {
-	network, err := models.Load(ctx, file, backend)
+func (m *Model) bind(ctx context.Context, file, lora *gguf.File, backend compute.Backend, settings openSettings) error {
+	network, err := models.LoadAdapted(ctx, file, lora, backend)
 	if err != nil {
 		return err
 	}
@@ -124,7 +133,7 @@ func (m *Model) bind(ctx context.Context, file *gguf.File, backend compute.Backe
 		m.info.ContextLength = settings.context
 	}
 	metadata := file.Metadata
-	m.template = sync.OnceValues(func() (*chat.Template, error) { return compileTemplate(metadata, m.tokenizer) })
+	m.template = sync.OnceValues(func() (*chat.Template, error) { return chat.FromMetadata(metadata, m.tokenizer) })
 
 	runner, err := engine.NewRunner(backend, network, settings.batchFor(spec.Width))
 	if err != nil {

@@ -14,7 +14,7 @@ type OpenOption func(*openSettings)
 type openSettings struct {
 	store                                store.Options
 	threads, context, batch, prefixBytes int
-	device                               string
+	device, lora                         string
 	gpuLayers                            int
 }
 
@@ -63,6 +63,9 @@ func BatchSize(tokens int) OpenOption { return func(s *openSettings) { s.batch =
 // PrefixCache sets how large the KV cache may grow, 256 MiB by default, before finished
 // sequences give way to new ones. Calls in progress always get what they need.
 func PrefixCache(bytes int) OpenOption { return func(s *openSettings) { s.prefixBytes = bytes } }
+
+// LoRA applies an adapter: a GGUF file from package finetune, or from llama.cpp's converter.
+func LoRA(path string) OpenOption { return func(s *openSettings) { s.lora = path } }
 
 // Type sets what a checkpoint is converted to, "Q8_0" by default, or picks the file in a hub repository of GGUF files.
 func Type(name string) OpenOption { return func(s *openSettings) { s.store.Type = name } }

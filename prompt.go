@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/tokenizer"
 )
@@ -93,19 +92,6 @@ func (m *Model) encodeChat(ctx context.Context, messages []Message) ([]int32, er
 		return nil, err
 	}
 	return m.encodePrompt(spans...)
-}
-
-const templateKey = "tokenizer.chat_template"
-
-func compileTemplate(meta *gguf.Metadata, tok *tokenizer.Tokenizer) (*chat.Template, error) {
-	if !meta.Has(templateKey) {
-		return nil, errors.New("the model has no chat template; it can only continue a text")
-	}
-	source, err := meta.String(templateKey)
-	if err != nil {
-		return nil, err
-	}
-	return chat.Compile(source, tok)
 }
 
 func (m *Model) checkTokens(tokens []int32) error {

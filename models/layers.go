@@ -6,9 +6,28 @@ import (
 	"github.com/godwit/godwit/compute"
 )
 
+// An Embedding is a row for each token.
+type Embedding struct {
+	Weight *Weight
+	Update *LowRank // may be nil
+}
+
+// Rows returns the number of tokens.
+func (e Embedding) Rows() int { return int(e.Weight.Shape[0]) }
+
+// Forward returns the rows of the pass's tokens.
+func (e Embedding) Forward(p *Pass) *compute.Tensor {
+	x := p.Weight(e.Weight).Rows(p.Tokens)
+	if e.Update == nil {
+		return x
+	}
+	return e.Update.addTo(p, x, p.Weight(e.Update.A).Rows(p.Tokens))
+}
+
 // A Linear is a matrix [outputs, inputs] with an optional bias. Every matmul with weights goes through one.
 type Linear struct {
 	Weight, Bias *Weight
+	Update       *LowRank // may be nil
 	// Precise is set for an output head, whose input has values of very different sizes.
 	Precise bool
 }
@@ -23,15 +42,18 @@ func (l Linear) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
 
 // Apply is Forward without the pass's Intercept.
 func (l Linear) Apply(p *Pass, x *compute.Tensor) *compute.Tensor {
+	multiply := x.MatMul
 	if l.Precise {
-		x = x.PreciseMatMul(p.Weight(l.Weight))
-	} else {
-		x = x.MatMul(p.Weight(l.Weight))
+		multiply = x.PreciseMatMul
 	}
+	y := multiply(p.Weight(l.Weight))
 	if l.Bias != nil {
-		x = x.Add(p.Floats(l.Bias))
+		y = y.Add(p.Floats(l.Bias))
 	}
-	return x
+	if l.Update != nil {
+		y = l.Update.addTo(p, y, x.MatMul(p.Weight(l.Update.A)))
+	}
+	return y
 }
 
 // A Convolution is a kernel [outputs, inputs, width] with a bias, padded by half its width.
@@ -81,6 +103,10 @@ func (a Attention) Forward(p *Pass, layer int, q, k, v *compute.Tensor) *compute
 	if a.Rotary != nil {
 		q, k = a.Rotary.Forward(p, q), a.Rotary.Forward(p, k)
 	}
+	if p.Training {
+		mixed := q.CausalAttention(k, v, p.Paging.Positions, a.scale())
+		return p.Carried(layer, a.join(mixed))
+	}
 	cache := p.Caches[layer].Store(p.Paging, k, v)
 	return a.attend(cache, p.carriedPaging(layer, p.Paging), p.Carried(layer, q))
 }
@@ -93,6 +119,9 @@ func (a Attention) scale() float32 { return float32(1 / math.Sqrt(float64(a.KV.H
 
 // attend takes queries [tokens, heads, headDim] and returns [tokens, heads*headDim].
 func (a Attention) attend(cache compute.Cache, paging compute.Paging, q *compute.Tensor) *compute.Tensor {
-	mixed := cache.Attend(paging, q, a.scale(), a.Context)
-	return mixed.Reshape(mixed.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
+	return a.join(cache.Attend(paging, q, a.scale(), a.Context))
+}
+
+func (a Attention) join(x *compute.Tensor) *compute.Tensor {
+	return x.Reshape(x.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,11 +20,17 @@ type Loader struct {
 	backend      compute.Backend
 	architecture string
 	bound        map[string]bool
+	adapter      *adapter // may be nil
 	err          error
 }
 
 // Load binds the network in a file to a backend, which owns the buffers. The file must stay open while they are in use.
 func Load(ctx context.Context, file *gguf.File, backend compute.Backend) (Network, error) {
+	return LoadAdapted(ctx, file, nil, backend)
+}
+
+// LoadAdapted is Load with a GGUF LoRA file, which may be nil.
+func LoadAdapted(ctx context.Context, file, lora *gguf.File, backend compute.Backend) (Network, error) {
 	architecture, err := file.Metadata.String("general.architecture")
 	if err != nil {
 		return nil, err
@@ -32,20 +39,28 @@ func Load(ctx context.Context, file *gguf.File, backend compute.Backend) (Networ
 	if err != nil {
 		return nil, err
 	}
-	if len(file.Tensors) == 0 {
-		return nil, errors.New("the file has no tensors")
-	}
 	l := &Loader{ctx: ctx, file: file, backend: backend, architecture: architecture, bound: map[string]bool{}}
-	network := family.Load(l)
-	for _, t := range file.Tensors {
-		if !l.bound[t.Name] { // running without it would give wrong text
-			l.fail(fmt.Errorf("tensor %s is no part of the %s network that the file's keys describe", t.Name, architecture))
-		}
+	if lora != nil {
+		l.adapter = l.openAdapter(lora)
 	}
-	if l.err != nil {
-		return nil, l.err
+	network := family.Load(l)
+	if err := cmp.Or(l.finish(), l.adapter.finish()); err != nil {
+		return nil, err
 	}
 	return network, nil
+}
+
+// finish returns the first error. A tensor that is left over is one: running without it would give wrong text.
+func (l *Loader) finish() error {
+	if len(l.file.Tensors) == 0 {
+		return errors.New("the file has no tensors")
+	}
+	for _, t := range l.file.Tensors {
+		if !l.bound[t.Name] {
+			l.fail(fmt.Errorf("tensor %s is no part of the %s network that the file's keys describe", t.Name, l.architecture))
+		}
+	}
+	return l.err
 }
 
 func (l *Loader) fail(err error) {

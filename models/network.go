@@ -41,6 +41,9 @@ type Pass struct {
 	Wanted *compute.Tensor // I32 [wanted]: the tokens whose logits are wanted
 	Caches []compute.Cache // by layer
 	Cross  CrossPass
+	// Training means that the batch is whole sequences, one after another. Attention then has a gradient,
+	// and uses only the positions: the caches may be zero values.
+	Training bool
 
 	// Intercept, if set, builds every [Linear] in place of [Linear.Apply].
 	Intercept func(l Linear, x *compute.Tensor) *compute.Tensor

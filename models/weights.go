@@ -75,6 +75,7 @@ func (l *Loader) computed(name string, values []float32) *Weight {
 // Linear binds name.weight, and name.bias if the file has it.
 func (l *Loader) Linear(name string, outputs, inputs int) Linear {
 	linear := Linear{Weight: l.Weight(name+".weight", outputs, inputs)}
+	linear.Update = l.adapter.update(linear.Weight)
 	if l.Has(name + ".bias") {
 		linear.Bias = l.Weight(name+".bias", outputs)
 	}
@@ -91,15 +92,18 @@ func (l *Loader) LayerNorm(name string, width int) LayerNorm {
 	return LayerNorm{l.Weight(name+".weight", width), l.Weight(name+".bias", width), float32(l.Positive("attention.layer_norm_epsilon"))}
 }
 
+const tokenEmbedding = "token_embd.weight"
+
 // Embeddings binds the token embedding, with however many rows it has, and the output head.
 // A file with no output matrix ties the two.
-func (l *Loader) Embeddings(width int) (embedding *Weight, head Linear) {
+func (l *Loader) Embeddings(width int) (embedding Embedding, head Linear) {
 	rows := 1
-	if t, ok := l.file.Tensor("token_embd.weight"); ok && len(t.Shape) > 0 {
+	if t, ok := l.file.Tensor(tokenEmbedding); ok && len(t.Shape) > 0 {
 		rows = max(1, t.Shape[0])
 	}
-	embedding = l.Weight("token_embd.weight", rows, width)
-	if head.Weight = embedding; l.Has("output.weight") {
+	embedding.Weight = l.Weight(tokenEmbedding, rows, width)
+	embedding.Update = l.adapter.update(embedding.Weight)
+	if head.Weight = embedding.Weight; l.Has("output.weight") {
 		head = l.Linear("output", rows, width)
 	}
 	head.Precise = true

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,25 +24,7 @@ func (j *job) checkOutput() error {
 	if j.out == "" {
 		return fmt.Errorf("%w: the output has no name", ErrOptions)
 	}
-	if _, err := os.Stat(filepath.Dir(j.out)); err != nil {
-		return fmt.Errorf("the folder of %s: %w", j.out, err)
-	}
-	old, err := os.Stat(j.out)
-	if err != nil {
-		return nil
-	}
-	if !old.Mode().IsRegular() {
-		return fmt.Errorf("the output %s is a folder, pipe or device; name a file", j.out)
-	}
-	for _, path := range j.inputs() {
-		if input, err := os.Stat(path); err == nil && os.SameFile(input, old) {
-			return fmt.Errorf("the output %s is the input %s; name another file", j.out, path)
-		}
-	}
-	if !j.options.Force {
-		return fmt.Errorf("%s: %w; pass --force to replace it", j.out, fs.ErrExist)
-	}
-	return nil
+	return atomicfile.CheckTarget(j.out, j.options.Force, j.inputs()...)
 }
 
 // inputs returns the files that the job reads, as far as they are known yet.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat/sandbox"
 	"github.com/godwit/godwit/tokenizer"
 )
@@ -37,7 +38,22 @@ type Template struct {
 	tokens   map[string]string // bos_token and eos_token, where the model has them
 }
 
-// Compile parses the value of tokenizer.chat_template.
+// TemplateKey is where a model's file has its template.
+const TemplateKey = "tokenizer.chat_template"
+
+// FromMetadata compiles a model's own template.
+func FromMetadata(meta *gguf.Metadata, tok *tokenizer.Tokenizer) (*Template, error) {
+	if !meta.Has(TemplateKey) {
+		return nil, errors.New("the model has no chat template; it can only continue a text")
+	}
+	source, err := meta.String(TemplateKey)
+	if err != nil {
+		return nil, err
+	}
+	return Compile(source, tok)
+}
+
+// Compile parses a template.
 func Compile(source string, tok *tokenizer.Tokenizer) (*Template, error) {
 	compiled, err := sandbox.Compile(source)
 	if err != nil {

@@ -11,7 +11,11 @@ import (
 	"github.com/godwit/godwit/internal/device"
 )
 
-const modelHelp = "MODEL is a GGUF file, a whisper.cpp .bin file, a Hugging Face checkpoint folder, or hf:owner/name."
+const (
+	modelHelp   = "MODEL is a GGUF file, a whisper.cpp .bin file, a Hugging Face checkpoint folder, or hf:owner/name."
+	threadsHelp = "threads (default: the CPUs that the process may use)"
+	deviceHelp  = "auto, cpu, vulkan or vulkan:N; see run --list-devices"
+)
 
 // ourSpellings are for llama.cpp's and whisper.cpp's single-dash words.
 var ourSpellings = map[string]string{
@@ -68,9 +72,9 @@ func addSourceFlags(c *console, flags *pflag.FlagSet) *modelFlags {
 
 func addModelFlags(c *console, flags *pflag.FlagSet) *modelFlags {
 	m := addSourceFlags(c, flags)
-	flags.IntVarP(&m.threads, "threads", "t", 0, "threads (default: the CPUs that the process may use)")
+	flags.IntVarP(&m.threads, "threads", "t", 0, threadsHelp)
 	flags.IntVarP(&m.batch, "batch-size", "b", 0, "the most tokens in a forward pass (default 512, or 256 for a wide model)")
-	flags.StringVar(&m.device, "device", "auto", "auto, cpu, vulkan or vulkan:N; see run --list-devices")
+	flags.StringVar(&m.device, "device", "auto", deviceHelp)
 	flags.IntVar(&m.gpuLayers, "gpu-layers", device.AsManyAsFit, "how many layers run on the GPU, the embedding and head being the last; -1 is as many as fit")
 	return m
 }
@@ -95,8 +99,7 @@ func (m *modelFlags) takeName(args []string, others int) ([]string, error) {
 func (m *modelFlags) fetch(ctx context.Context, options ...godwit.OpenOption) (string, error) {
 	bars := &progress{console: m.console}
 	defer bars.finish()
-	report := func(p godwit.Progress) { bars.update(p.Stage+" "+p.Name, p.Done, p.Total, true) }
-	return godwit.Fetch(ctx, m.name, append(options, godwit.Type(m.weightType), godwit.OnProgress(report))...)
+	return godwit.Fetch(ctx, m.name, append(options, godwit.Type(m.weightType), bars.ofFetching())...)
 }
 
 func (m *modelFlags) open(ctx context.Context, options ...godwit.OpenOption) (*godwit.Model, error) {

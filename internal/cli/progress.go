@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/godwit/godwit"
 )
 
 // progress shows a bar for each task in turn. Where stderr is no terminal it writes
@@ -38,6 +40,11 @@ func (p *progress) update(task string, done, total int64, inBytes bool) {
 		left := time.Duration(float64(time.Since(p.started)) * float64(total-done) / float64(done))
 		p.console.notef("%s: %d%%, %s left\n", task, 100*done/total, left.Round(time.Second))
 	}
+}
+
+// ofFetching returns the option that shows downloads and conversions.
+func (p *progress) ofFetching() godwit.OpenOption {
+	return godwit.OnProgress(func(f godwit.Progress) { p.update(f.Stage+" "+f.Name, f.Done, f.Total, true) })
 }
 
 // clear takes the bar off the screen until the next update, to make room for other output.

@@ -28,7 +28,7 @@ var quantizeCommand = command{
 	},
 	prepare: func(c *console, flags *pflag.FlagSet) action {
 		q := &quantizeFlags{console: c, flags: flags}
-		flags.IntVarP(&q.options.Threads, "threads", "t", 0, "threads (default: the CPUs that the process may use)")
+		flags.IntVarP(&q.options.Threads, "threads", "t", 0, threadsHelp)
 		flags.StringVar(&q.options.Imatrix, "imatrix", "", "weigh errors by an importance matrix `FILE` from llama-imatrix")
 		flags.StringVar(&q.textFile, "calibrate", "", "run the model on a `TEXTFILE`, or on text that it writes, and round so that errors cancel")
 		flags.Lookup("calibrate").NoOptDefVal = ownText

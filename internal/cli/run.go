@@ -31,7 +31,7 @@ type runner struct {
 	model                                  *modelFlags
 	sampling                               *samplingFlags
 	speech                                 *speechFlags
-	prompt, file, system                   string
+	prompt, file, system, lora             string
 	raw, json, info, tokenize, listDevices bool
 }
 
@@ -46,6 +46,7 @@ func prepareRun(c *console, flags *pflag.FlagSet) action {
 		r.sampling = addSamplingFlags(flags)
 	})
 	markKind(flags, godwit.KindSpeech, func() { r.speech = addSpeechFlags(flags) })
+	flags.StringVar(&r.lora, "lora", "", "apply the GGUF LoRA adapter in `FILE`")
 	flags.BoolVar(&r.json, "json", false, "print one JSON object")
 	flags.BoolVar(&r.tokenize, "tokenize", false, "print the prompt's token ids; with --raw, BOS and control tokens too")
 	flags.BoolVar(&r.info, "info", false, "describe the model")
@@ -76,6 +77,8 @@ func (r *runner) run(ctx context.Context, args []string) error {
 		return r.printTokens(ctx, prompt)
 	case r.flags.Changed("system") && r.raw:
 		return usagef("--system needs the chat template, which --raw turns off")
+	case r.flags.Changed("lora") && r.lora == "":
+		return usagef("--lora names no file")
 	case r.flags.Changed("logprobs") && !r.json:
 		return usagef("--logprobs needs --json")
 	}
@@ -85,7 +88,7 @@ func (r *runner) run(ctx context.Context, args []string) error {
 			return r.transcribe(ctx, model, args)
 		}
 		return r.generate(ctx, model, args, options, time.Since(start))
-	})
+	}, godwit.LoRA(r.lora))
 }
 
 // markKind notes that the flags which add declares are for one kind of model alone.

@@ -66,7 +66,7 @@ type Plan struct {
 
 // NewPlan gives each of src's tensors a type. It reads no tensor data.
 func NewPlan(src *source.Source, r Recipe) (*Plan, error) {
-	p := &Plan{Metadata: metadataFor(src.Metadata, r.Type)}
+	p := &Plan{Metadata: MetadataFor(src.Metadata, r.Type)}
 	mix, matched := newMix(src, r.Type, r.Weighted), make([]bool, len(r.Overrides))
 	byName := map[string]*source.Tensor{}
 	for _, t := range src.Tensors {
@@ -112,8 +112,8 @@ func (s Step) check(allowRequantize bool) error {
 	return nil
 }
 
-// metadataFor leaves out what describes the source's own files and rounding.
-func metadataFor(from *gguf.Metadata, t FileType) *gguf.Metadata {
+// MetadataFor leaves out what describes the source's own files and rounding.
+func MetadataFor(from *gguf.Metadata, t FileType) *gguf.Metadata {
 	meta := new(gguf.Metadata)
 	for _, key := range from.Keys() {
 		if !strings.HasPrefix(key, "split.") && !strings.HasPrefix(key, "quantize.") {

@@ -7,12 +7,13 @@ import (
 
 // network is the transformer of "Language Models are Unsupervised Multitask Learners" (Radford et al., 2019).
 type network struct {
-	spec                 models.Spec
-	embedding, positions *models.Weight
-	attention            models.Attention
-	layers               []layer
-	outputNorm           models.LayerNorm
-	output               models.Linear
+	spec       models.Spec
+	embedding  models.Embedding
+	positions  *models.Weight
+	attention  models.Attention
+	layers     []layer
+	outputNorm models.LayerNorm
+	output     models.Linear
 }
 
 type layer struct {
@@ -28,7 +29,7 @@ func load(l *models.Loader) models.Network {
 		outputNorm: l.LayerNorm("output_norm", width),
 	}
 	n.embedding, n.output = l.Embeddings(width)
-	n.spec = models.Spec{Width: width, Logits: int(n.embedding.Shape[0]), Context: context}
+	n.spec = models.Spec{Width: width, Logits: n.embedding.Rows(), Context: context}
 	l.Blocks(func(block string) {
 		n.spec.Layers = append(n.spec.Layers, models.LayerState{KV: n.attention.KV})
 		n.layers = append(n.layers, layer{
@@ -46,7 +47,7 @@ func load(l *models.Loader) models.Network {
 func (n *network) Spec() models.Spec { return n.spec }
 
 func (n *network) Embed(p *models.Pass) *compute.Tensor {
-	return p.Weight(n.embedding).Rows(p.Tokens).Add(p.Weight(n.positions).Rows(p.Paging.Positions))
+	return n.embedding.Forward(p).Add(p.Weight(n.positions).Rows(p.Paging.Positions))
 }
 
 func (n *network) Layer(p *models.Pass, i int, x *compute.Tensor) *compute.Tensor {

@@ -8,7 +8,7 @@ import (
 // network is the transformer of "LLaMA" (Touvron et al., 2023), with the grouped queries of Llama 2.
 type network struct {
 	spec       models.Spec
-	embedding  *models.Weight
+	embedding  models.Embedding
 	attention  models.Attention
 	layers     []layer
 	outputNorm models.RMSNorm
@@ -26,7 +26,7 @@ func load(l *models.Loader) models.Network {
 	width, hidden, context := l.Size("embedding_length"), l.Size("feed_forward_length"), l.Size("context_length")
 	n := &network{attention: l.Attention(width, context), outputNorm: l.RMSNorm("output_norm", width)}
 	n.embedding, n.output = l.Embeddings(width)
-	n.spec = models.Spec{Width: width, Logits: int(n.embedding.Shape[0]), Context: context}
+	n.spec = models.Spec{Width: width, Logits: n.embedding.Rows(), Context: context}
 	kv := n.attention.KV
 	queries, keys := n.attention.Heads*kv.HeadDim, kv.Heads*kv.HeadDim
 	l.Blocks(func(block string) {
@@ -49,7 +49,7 @@ func load(l *models.Loader) models.Network {
 
 func (n *network) Spec() models.Spec { return n.spec }
 
-func (n *network) Embed(p *models.Pass) *compute.Tensor { return p.Weight(n.embedding).Rows(p.Tokens) }
+func (n *network) Embed(p *models.Pass) *compute.Tensor { return n.embedding.Forward(p) }
 
 func (n *network) Layer(p *models.Pass, i int, x *compute.Tensor) *compute.Tensor {
 	l := &n.layers[i]

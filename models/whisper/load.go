@@ -42,7 +42,7 @@ func load(l *models.Loader) models.Network {
 		outputNorm:     l.LayerNorm("output_norm", width),
 	}
 	n.embedding, n.output = l.Embeddings(width)
-	n.spec = models.Spec{Width: width, Logits: int(n.embedding.Shape[0]), Context: context}
+	n.spec = models.Spec{Width: width, Logits: n.embedding.Rows(), Context: context}
 	l.Stack("encoder.block_count", "enc.blk", func(prefix string) {
 		n.encoder = append(n.encoder, loadBlock(l, prefix, width, l.SizeOr("encoder.feed_forward_length", 4*width)))
 	})

@@ -15,11 +15,12 @@ type network struct {
 	encoderNorm    models.LayerNorm
 	overAudio      models.Attention
 
-	embedding, positions *models.Weight
-	decoder              []block
-	overText             models.Attention
-	outputNorm           models.LayerNorm
-	output               models.Linear
+	embedding  models.Embedding
+	positions  *models.Weight
+	decoder    []block
+	overText   models.Attention
+	outputNorm models.LayerNorm
+	output     models.Linear
 }
 
 type block struct {
@@ -54,7 +55,7 @@ func (n *network) Remember(p *models.Pass, i int, audio *compute.Tensor) compute
 }
 
 func (n *network) Embed(p *models.Pass) *compute.Tensor {
-	return p.Weight(n.embedding).Rows(p.Tokens).Add(p.Weight(n.positions).Rows(p.Paging.Positions))
+	return n.embedding.Forward(p).Add(p.Weight(n.positions).Rows(p.Paging.Positions))
 }
 
 func (n *network) Layer(p *models.Pass, i int, x *compute.Tensor) *compute.Tensor {
