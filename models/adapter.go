@@ -22,8 +22,16 @@ type LowRank struct {
 	Scale float32
 }
 
-// addTo returns y plus the update, given A's part of it: [tokens, rank].
-func (u *LowRank) addTo(p *Pass, y, low *compute.Tensor) *compute.Tensor {
+// addTo returns y plus the update for the input x.
+func (u *LowRank) addTo(p *Pass, y, x *compute.Tensor) *compute.Tensor {
+	if p.Training {
+		return y.AddLowRank(x, p.Weight(u.A), p.Weight(u.B), u.Scale)
+	}
+	return u.addExpanded(p, y, x.MatMul(p.Weight(u.A)))
+}
+
+// addExpanded returns y plus the update, given A's part of it: [tokens, rank].
+func (u *LowRank) addExpanded(p *Pass, y, low *compute.Tensor) *compute.Tensor {
 	return low.Scale(u.Scale).MatMul(p.Weight(u.B)).Add(y)
 }
 

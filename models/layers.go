@@ -21,7 +21,7 @@ func (e Embedding) Forward(p *Pass) *compute.Tensor {
 	if e.Update == nil {
 		return x
 	}
-	return e.Update.addTo(p, x, p.Weight(e.Update.A).Rows(p.Tokens))
+	return e.Update.addExpanded(p, x, p.Weight(e.Update.A).Rows(p.Tokens))
 }
 
 // A Linear is a matrix [outputs, inputs] with an optional bias. Every matmul with weights goes through one.
@@ -51,7 +51,7 @@ func (l Linear) Apply(p *Pass, x *compute.Tensor) *compute.Tensor {
 		y = y.Add(p.Floats(l.Bias))
 	}
 	if l.Update != nil {
-		y = l.Update.addTo(p, y, x.MatMul(p.Weight(l.Update.A)))
+		y = l.Update.addTo(p, y, x)
 	}
 	return y
 }
