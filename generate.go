@@ -88,6 +88,9 @@ func (g *generation) stream(ctx context.Context, yield func(Piece, error) bool) 
 		return nil
 	}
 	request := engine.Request{Tokens: g.prompt, FirstWanted: len(g.prompt) - 1, Consume: g.choose, Ahead: tokensAhead}
+	if !g.settings.noSpeculation && g.model.split == nil { // on a GPU, another batch could change the text
+		request.GuessUpTo = len(g.prompt) + g.settings.maxTokens - 1
+	}
 	job, err := g.model.scheduler.Start(ctx, request)
 	if err != nil {
 		return err
@@ -126,7 +129,7 @@ func (g *generation) choose(logits []float32, tokens []int32) (out engine.Output
 }
 
 func (g *generation) piece(out engine.Output) (Piece, error) {
-	piece, text := Piece{Token: NoToken, Finish: FinishStop, Prompt: g.prompt}, ""
+	piece, text := Piece{Token: NoToken, Finish: FinishStop, Prompt: g.prompt, Guesses: out.Guesses}, ""
 	if !g.model.tokenizer.IsEnd(out.Token) {
 		var err error
 		if text, err = g.decoder.Next(out.Token); err != nil {

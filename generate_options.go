@@ -13,10 +13,10 @@ import (
 type GenerateOption func(*generateSettings)
 
 type generateSettings struct {
-	sampling            sampler.Config
-	maxTokens, logProbs int
-	stops               []string
-	ignoreEnd           bool
+	sampling                 sampler.Config
+	maxTokens, logProbs      int
+	stops                    []string
+	ignoreEnd, noSpeculation bool
 }
 
 func (m *Model) newGenerateSettings(options []GenerateOption) (*generateSettings, error) {
@@ -46,6 +46,10 @@ func Stop(texts ...string) GenerateOption {
 
 // IgnoreEnd bans the tokens that end a text or a turn.
 func IgnoreEnd() GenerateOption { return func(s *generateSettings) { s.ignoreEnd = true } }
+
+// NoSpeculation stops passes on the CPU from also running guesses at the next tokens, which they take from
+// where the text repeats itself. Only the speed changes.
+func NoSpeculation() GenerateOption { return func(s *generateSettings) { s.noSpeculation = true } }
 
 // LogProbs asks for the n likeliest tokens at each step, as the model gives them before any sampling.
 func LogProbs(n int) GenerateOption { return func(s *generateSettings) { s.logProbs = n } }

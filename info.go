@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
+	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/fault"
+	"github.com/godwit/godwit/models"
 	"github.com/godwit/godwit/models/whisper"
 )
 
@@ -38,11 +41,52 @@ type Info struct {
 	// tensor's name, type and shape, and of its first, middle and last bytes. It is no checksum.
 	Fingerprint string `json:"fingerprint"`
 
+	Work Work `json:"work,omitzero"` // of an open text model
+
 	Device string `json:"device,omitempty"` // what an open model runs on
 	// DeviceReason is why "auto" chose the CPU, or why the GPU has only some of the layers.
 	DeviceReason string `json:"device_reason,omitempty"`
 	GPULayers    int    `json:"gpu_layers,omitempty"` // counted as [GPULayers] does
 	GPUFailed    bool   `json:"gpu_failed,omitempty"` // "auto" found one, and could not use it
+}
+
+// Work is what one token takes. Of a mixture of experts it counts those that a token uses.
+type Work struct {
+	LayerWeights int64 `json:"layer_weights"` // in the matrices between the embedding and the head
+	WeightBytes  int64 `json:"weight_bytes"`  // that generating it reads, the head's included
+	CacheBytes   int64 `json:"cache_bytes"`   // of its keys and values
+}
+
+func workOf(file *gguf.File, architecture string, spec models.Spec) (work Work) {
+	used, _ := file.Metadata.Int(architecture + ".expert_used_count")
+	head := "token_embd.weight"
+	if _, ok := file.Tensor("output.weight"); ok {
+		head = "output.weight"
+	}
+	for _, t := range file.Tensors {
+		values, bytes := valuesIn(t.Shape), int64(len(t.Data))
+		if len(t.Shape) == 3 && used > 0 {
+			values, bytes = values/int64(t.Shape[0])*used, bytes/int64(t.Shape[0])*used
+		}
+		if strings.HasPrefix(t.Name, "blk.") && len(t.Shape) > 1 {
+			work.LayerWeights += values
+		} else if t.Name != head {
+			continue
+		}
+		work.WeightBytes += bytes
+	}
+	for _, layer := range spec.Layers {
+		work.CacheBytes += int64(layer.KV.PageBytes() / compute.PageTokens)
+	}
+	return work
+}
+
+func valuesIn(shape []int) int64 {
+	values := int64(1)
+	for _, size := range shape {
+		values *= int64(size)
+	}
+	return values
 }
 
 func (i Info) clone() Info {
@@ -82,11 +126,7 @@ func describe(file *gguf.File) (Info, error) {
 	var sample []byte
 	err := fault.Guard(func() error {
 		for _, t := range file.Tensors {
-			values := int64(1)
-			for _, size := range t.Shape {
-				values *= int64(size)
-			}
-			info.Parameters += values
+			info.Parameters += valuesIn(t.Shape)
 			info.TensorTypes[t.Type.String()]++
 			sample = fmt.Appendf(sample, "%q %d %v", t.Name, t.Type, t.Shape)
 			for _, start := range []int{0, len(t.Data) / 2, max(0, len(t.Data)-sampleBytes)} {

@@ -132,6 +132,7 @@ func (m *Model) bind(ctx context.Context, file, lora *gguf.File, backend compute
 	} else if settings.context > 0 {
 		m.info.ContextLength = settings.context
 	}
+	m.info.Work = workOf(file, m.info.Architecture, spec)
 	metadata := file.Metadata
 	m.template = sync.OnceValues(func() (*chat.Template, error) { return chat.FromMetadata(metadata, m.tokenizer) })
 

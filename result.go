@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/godwit/godwit/internal/engine"
 	"github.com/godwit/godwit/sampler"
 	"github.com/godwit/godwit/tokenizer"
 )
@@ -32,9 +33,13 @@ type Piece struct {
 	LogProbs []LogProb    // if asked for; likeliest first
 	Finish   FinishReason // set in the last piece alone
 
-	Prompt []int32 // the prompt's ids, in every piece; don't change them
-	Reused int     // how many of them were in the cache
+	Prompt  []int32 // the prompt's ids, in every piece; don't change them
+	Reused  int     // how many of them were in the cache
+	Guesses Guesses // so far
 }
+
+// Guesses counts the tokens that speculation Tried, and those of them that were Right.
+type Guesses = engine.Guesses
 
 // A Result is a whole generation.
 type Result struct {
@@ -44,6 +49,7 @@ type Result struct {
 	Text     string       `json:"text"`
 	Finish   FinishReason `json:"finish_reason"`
 	LogProbs [][]LogProb  `json:"logprobs,omitempty"` // by token
+	Guesses  Guesses      `json:"guesses"`
 }
 
 // Collect runs a generation to its end. With an error it also returns what came before.
@@ -56,7 +62,7 @@ func Collect(pieces iter.Seq2[Piece, error]) (Result, error) {
 		}
 		text.WriteString(piece.Text)
 		result.Prompt, result.Reused, result.Text, result.Finish = piece.Prompt, piece.Reused, text.String(), piece.Finish
-		if piece.Token != NoToken {
+		if result.Guesses = piece.Guesses; piece.Token != NoToken {
 			result.Tokens = append(result.Tokens, piece.Token)
 		}
 		if piece.LogProbs != nil {

@@ -199,7 +199,7 @@ func TestTokenizeNeedsNoTensors(t *testing.T) {
 
 func TestBenchmarks(t *testing.T) {
 	s, model := newSession(t), testenv.Testdata(t, "tiny-llama")
-	if got := callJSON[speeds](s, "bench", "speed", model, "-p", "16", "-n", "4", "-d", "70", "--streams", "3", "-r", "1"); got.PromptTPS <= 0 || got.GenerateTPS <= 0 {
+	if got := callJSON[speeds](s, "bench", "speed", model, "-p", "16", "-n", "4", "-d", "70", "--streams", "3", "-r", "1"); !(min(got.PromptTPS, got.GenerateTPS, got.Shares.Int8, got.Shares.Memory) > 0) {
 		t.Errorf("got %+v", got)
 	}
 	args := []string{"bench", "perplexity", model, "-c", "32", "--chunks", "3", "-f", writeTemp(t, strings.Repeat("Some text to score. ", 50)), "--base", model}

@@ -12,12 +12,12 @@ import (
 
 // samplingFlags become options only when given, so that a model's own defaults hold.
 type samplingFlags struct {
-	flags               *pflag.FlagSet
-	config              sampler.Config
-	maxTokens, logProbs int
-	seed                int64
-	stops, biases       []string
-	ignoreEnd           bool
+	flags                    *pflag.FlagSet
+	config                   sampler.Config
+	maxTokens, logProbs      int
+	seed                     int64
+	stops, biases            []string
+	ignoreEnd, noSpeculation bool
 }
 
 func addSamplingFlags(flags *pflag.FlagSet) *samplingFlags {
@@ -36,6 +36,7 @@ func addSamplingFlags(flags *pflag.FlagSet) *samplingFlags {
 	flags.StringArrayVar(&s.biases, "logit-bias", nil, "`ID+BIAS` or ID-BIAS, such as 15043-inf; may be repeated")
 	flags.StringArrayVar(&s.stops, "stop", nil, "end before this `text`; may be repeated")
 	flags.BoolVar(&s.ignoreEnd, "ignore-eos", false, "never sample a token that ends the text")
+	flags.BoolVar(&s.noSpeculation, "no-speculation", false, "don't guess tokens where the text repeats; only the speed changes")
 	flags.IntVar(&s.logProbs, "logprobs", 0, "with --json, list the `N` likeliest tokens at each step")
 	return s
 }
@@ -66,6 +67,7 @@ func (s *samplingFlags) options() ([]godwit.GenerateOption, error) {
 		{s.maxTokens >= 0, godwit.MaxTokens(s.maxTokens)},
 		{s.seed >= 0, godwit.Seed(uint64(s.seed))},
 		{s.ignoreEnd, godwit.IgnoreEnd()},
+		{s.noSpeculation, godwit.NoSpeculation()},
 		{s.flags.Changed("temp"), godwit.Temperature(c.Temperature)},
 		{s.flags.Changed("top-k"), godwit.TopK(c.TopK)},
 		{s.flags.Changed("top-p"), godwit.TopP(c.TopP)},

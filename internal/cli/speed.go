@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/godwit/godwit"
+	"github.com/godwit/godwit/internal/limits"
 )
 
 var speedCommand = command{
@@ -39,6 +40,7 @@ func prepareSpeed(c *console, flags *pflag.FlagSet) action {
 	flags.IntVarP(&b.depth, "n-depth", "d", 0, "tokens already in the context")
 	flags.IntVar(&b.streams, "streams", 1, "concurrent calls; the figures are their total")
 	flags.IntVarP(&b.repetitions, "repetitions", "r", 5, "timed runs, after one to warm up; the figures are their median")
+	limitsTime := flags.Duration("limits-time", 500*time.Millisecond, "how long to measure the CPU's limits afterwards; 0 skips it")
 	asJSON := flags.Bool("json", false, "print one JSON object")
 	return func(ctx context.Context, args []string) error {
 		if _, err := model.takeName(args, 0); err != nil {
@@ -53,12 +55,19 @@ func prepareSpeed(c *console, flags *pflag.FlagSet) action {
 			if err != nil {
 				return err
 			}
+			if m.DeviceUse().DeviceOps == 0 && *limitsTime > 0 {
+				measured, err := limits.Measure(ctx, model.threads, *limitsTime)
+				if err != nil {
+					return err
+				}
+				result.Shares = b.shares(result, measured)
+			}
 			if *asJSON {
 				return printJSON(c, result)
 			}
-			return c.printf("%s\nprompt      %5d tokens  %9.1f tokens/s\ngeneration  %5d tokens  %9.1f tokens/s\n%s%s",
+			return c.printf("%s\nprompt      %5d tokens  %9.1f tokens/s\ngeneration  %5d tokens  %9.1f tokens/s\n%s%s%s",
 				result.Device, b.prompt, result.PromptTPS, b.generate, result.GenerateTPS,
-				result.PerPrompt.line("a prompt"), result.PerToken.line("a generated token"))
+				result.Shares.line(), result.PerPrompt.line("a prompt"), result.PerToken.line("a generated token"))
 		}, godwit.PrefixCache(0))
 	}
 }
@@ -69,9 +78,33 @@ type speeds struct {
 	Device      string  `json:"device"`
 	PromptTPS   float64 `json:"prompt_tps"`
 	GenerateTPS float64 `json:"generate_tps"`
+	Shares      *shares `json:"shares,omitempty"` // on the CPU
 	// On a GPU:
 	PerPrompt *deviceWork `json:"per_prompt,omitempty"`
 	PerToken  *deviceWork `json:"per_generated_token,omitempty"`
+}
+
+// shares are how near the rates come to the limits that bind them.
+type shares struct {
+	Int8   float64       `json:"prompt_of_int8_peak"`
+	Memory float64       `json:"generate_of_bandwidth"`
+	Limits limits.Limits `json:"limits"`
+}
+
+// shares counts 2 ops for each weight of the layers. The streams read the weights once, and each its own cache.
+func (b *speedBench) shares(result speeds, l limits.Limits) *shares {
+	const billion = 1e9
+	work := b.model.Info().Work
+	bytes := float64(work.WeightBytes)/float64(b.streams) + float64(work.CacheBytes)*(float64(b.depth)+float64(b.generate)/2)
+	return &shares{2 * float64(work.LayerWeights) * result.PromptTPS / billion / l.Int8, bytes * result.GenerateTPS / billion / l.Memory, l}
+}
+
+func (s *shares) line() string {
+	if s == nil {
+		return ""
+	}
+	return fmt.Sprintf("the prompt reaches %.0f%% of the int8 peak (%.0f Gop/s), and generation %.0f%% of memory bandwidth (%.1f GB/s)\n",
+		100*s.Int8, s.Limits.Int8, 100*s.Memory, s.Limits.Memory)
 }
 
 func (b *speedBench) run(ctx context.Context) (result speeds, err error) {
@@ -134,7 +167,7 @@ func (b *speedBench) time(ctx context.Context, prompts [][]int32, generate int) 
 	var calls sync.WaitGroup
 	for i, prompt := range prompts {
 		calls.Go(func() {
-			_, errs[i] = godwit.Collect(b.model.GenerateTokens(ctx, prompt, godwit.MaxTokens(generate), godwit.IgnoreEnd(), godwit.Seed(1)))
+			_, errs[i] = godwit.Collect(b.model.GenerateTokens(ctx, prompt, godwit.MaxTokens(generate), godwit.IgnoreEnd(), godwit.Seed(1), godwit.NoSpeculation()))
 		})
 	}
 	calls.Wait()

@@ -18,6 +18,8 @@ type Request struct {
 	Consume func(logits []float32, tokens []int32) (Output, error)
 	// Ahead is how many outputs may wait for the reader before the sequence pauses.
 	Ahead int
+	// GuessUpTo is the length up to which passes may also run guesses at the next tokens.
+	GuessUpTo int
 }
 
 // An Output is the result of one row of logits.
@@ -26,6 +28,13 @@ type Output struct {
 	LogProbs []sampler.LogProb
 	Logits   []float32
 	Last     bool
+	Guesses  Guesses // so far
+}
+
+// Guesses counts the tokens that a job's passes ran on a guess, and those of them that were right.
+type Guesses struct {
+	Tried int `json:"tried"`
+	Right int `json:"right"`
 }
 
 // A Job is a request in progress, for one goroutine to read.
@@ -41,6 +50,8 @@ type Job struct {
 	request  Request
 	sequence *Sequence
 	finished bool
+	guesser  guesser
+	guesses  Guesses
 }
 
 // Start queues a request. Its tokens must be in range. The caller must Close the job.
@@ -98,14 +109,31 @@ func (j *Job) deliver(logits []float32, position int) error {
 	if err != nil {
 		return err
 	}
+	if position+1 == len(r.Tokens) {
+		if r.Tokens = append(r.Tokens, out.Token); r.GuessUpTo > 0 {
+			j.guesser.observe(r.Tokens)
+		}
+		if j.hasRun(position + 1) {
+			j.guesses.Right++
+		}
+	}
+	out.Guesses = j.guesses
 	j.outputs <- out
 	if out.Last {
 		return io.EOF
 	}
-	if position+1 == len(r.Tokens) {
-		r.Tokens = append(r.Tokens, out.Token)
-	}
 	return nil
+}
+
+func (j *Job) room() int { return cap(j.outputs) - len(j.outputs) }
+
+func (j *Job) isGenerating() bool {
+	return j.sequence != nil && j.sequence.Len()+1 == len(j.request.Tokens)
+}
+
+// hasRun reports whether the sequence has the request's token at a position, and not a wrong guess.
+func (j *Job) hasRun(position int) bool {
+	return position < min(j.sequence.Len(), len(j.request.Tokens)) && j.sequence.tokens[position] == j.request.Tokens[position]
 }
 
 func (j *Job) finish(err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/godwit/godwit/internal/fault"
 )
@@ -24,6 +25,7 @@ type Scheduler struct {
 	active []*Job
 	inPass []*Job
 	parts  []Part
+	costs  passCosts
 }
 
 // NewScheduler takes over a runner. Finished sequences are kept as prefixes until the cache outgrows prefixBytes.
@@ -46,10 +48,14 @@ func (s *Scheduler) Close() {
 // step runs one pass. If ctx ends first, the pass is dropped, and another caller will run it again.
 func (s *Scheduler) step(ctx context.Context) {
 	s.retire()
-	s.fillPass()
+	generating := s.fillPass()
 	err := fault.Guard(func() error {
+		start := time.Now()
 		if err := s.runner.Forward(ctx, s.parts); err != nil {
 			return err
+		}
+		if generating == 1 && len(s.parts) == 1 {
+			s.costs.observe(len(s.parts[0].Tokens), time.Since(start))
 		}
 		s.deliver()
 		return nil
@@ -77,15 +83,16 @@ func (s *Scheduler) retire() {
 }
 
 // fillPass takes a token from each job that is generating, and then prompts, oldest first.
-func (s *Scheduler) fillPass() {
+// If there are no prompts, it adds guesses. It returns how many jobs are generating.
+func (s *Scheduler) fillPass() (generating int) {
 	s.inPass, s.parts = s.inPass[:0], s.parts[:0]
 	tokens, rows := s.runner.maxTokens, MaxWanted
 	for _, wantGenerating := range []bool{true, false} {
+		generating = len(s.parts)
 		for _, j := range s.active {
 			r := &j.request
-			generating := j.sequence != nil && j.sequence.Len()+1 == len(r.Tokens)
-			room := min(rows, cap(j.outputs)-len(j.outputs))
-			if generating != wantGenerating || tokens == 0 || room == 0 {
+			room := min(rows, j.room())
+			if j.isGenerating() != wantGenerating || tokens == 0 || room == 0 {
 				continue
 			}
 			if j.sequence == nil {
@@ -100,19 +107,39 @@ func (s *Scheduler) fillPass() {
 			tokens, rows = tokens-len(part.Tokens), rows-part.Wanted
 		}
 	}
+	if generating == len(s.parts) {
+		s.addGuesses(min(tokens, rows))
+	}
+	return generating
 }
 
-func (s *Scheduler) deliver() {
-	row := 0
+func (s *Scheduler) addGuesses(room int) {
 	for i, j := range s.inPass {
-		for position := j.sequence.Len() - s.parts[i].Wanted; position < j.sequence.Len(); position++ {
-			logits, err := s.runner.Logits(row)
-			if row++; err == nil && !j.finished {
+		r, part := &j.request, &s.parts[i]
+		most := min(mostGuesses, room, j.room()-1, r.GuessUpTo-len(r.Tokens))
+		longer := j.guesser.appendGuesses(r.Tokens, most, s.costs.breakEven(len(s.parts)))
+		guesses := len(longer) - len(r.Tokens)
+		part.Tokens, part.Wanted, room = longer[len(r.Tokens)-1:], part.Wanted+guesses, room-guesses
+	}
+}
+
+// deliver gives each job its rows of logits, up to its first wrong guess, where its sequence is cut off.
+func (s *Scheduler) deliver() {
+	firstRow := 0
+	for i, j := range s.inPass {
+		first := j.sequence.Len() - s.parts[i].Wanted
+		j.guesses.Tried += max(0, j.sequence.Len()-len(j.request.Tokens))
+		position := first
+		for ; !j.finished && j.hasRun(position); position++ {
+			logits, err := s.runner.Logits(firstRow + position - first)
+			if err == nil {
 				err = j.deliver(logits, position)
 			}
 			if err != nil {
 				j.finish(err)
 			}
 		}
+		s.runner.Rewind(j.sequence, position)
+		firstRow += s.parts[i].Wanted
 	}
 }

@@ -29,9 +29,9 @@ func Supported() []*Set { return append(nativeSets(), Generic) }
 
 // allowedBy lists the sets that each value of GODWIT_ISA allows, beside Generic.
 var allowedBy = map[string][]string{
-	"":        {"avx512", "avx2", "neon"},
-	"avx512":  {"avx512", "avx2"},
-	"avxvnni": {"avx2"},
+	"":        {"avx512", "avxvnni", "avx2", "neon"},
+	"avx512":  {"avx512", "avxvnni", "avx2"},
+	"avxvnni": {"avxvnni", "avx2"},
 	"avx2":    {"avx2"},
 	"neon":    {"neon"},
 	"generic": nil,

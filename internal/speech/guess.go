@@ -3,6 +3,7 @@ package speech
 import (
 	"slices"
 
+	"github.com/godwit/godwit/internal/engine"
 	"github.com/godwit/godwit/models/whisper"
 	"github.com/godwit/godwit/sampler"
 )
@@ -24,10 +25,8 @@ func guess(v *whisper.Vocabulary, previous []int32, sofar []sampler.LogProb) (gu
 		text = append(text, token.ID)
 	}
 	text = slices.DeleteFunc(text, func(id int32) bool { return id >= v.End })
-	for end := len(text) - 1; end >= matchTokens; end-- {
-		if slices.Equal(text[end-matchTokens:end], text[len(text)-matchTokens:]) {
-			return append(guesses, text[end:min(len(text), end+mostGuesses-len(guesses))]...)
-		}
+	if after, length := engine.Lookup(text); length >= matchTokens {
+		return append(guesses, text[after:min(len(text), after+mostGuesses-len(guesses))]...)
 	}
 	return guesses
 }

@@ -40,7 +40,6 @@ func (a *assembly) constant(words []uint32) string {
 }
 
 func (a *assembly) add(p *program) {
-	p.allocate()
 	fmt.Fprintf(&a.code, "\nTEXT ·%s(SB), NOSPLIT, $0-%d\n", p.name, p.frameOffset(""))
 	e := p.newEmitter(p, a)
 	for i := range p.code {

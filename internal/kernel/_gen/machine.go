@@ -41,6 +41,11 @@ var machines = []*machine{
 		rowVectors: 1, tokenUnroll: 2, columnVectors: 2, newEmitter: newX86,
 	},
 	{
+		name: "AVXVNNI", goarch: "amd64", vectorBytes: 32, vectorRegisters: 16, reservedVectors: 1,
+		scalarRegisters: x86Scalars, dot: unsignedDot,
+		rowVectors: 1, tokenUnroll: 4, columnVectors: 2, newEmitter: newX86,
+	},
+	{
 		name: "NEON", goarch: "arm64", vectorBytes: 16, vectorRegisters: 32, reservedVectors: 2,
 		scalarRegisters: []string{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
 		dot:             signedDot, multipliesByLane: true,

@@ -23,9 +23,9 @@ func main() {
 
 // generate returns the files of package asm by name.
 func generate() map[string]string {
-	files := map[string]string{}
+	files, written := map[string]string{}, map[string]string{}
 	for _, m := range machines {
-		s := &kernelSet{machine: m, files: map[string]*assembly{}}
+		s := &kernelSet{machine: m, files: map[string]*assembly{}, written: written}
 		s.addMatmuls()
 		s.addOthers()
 		s.addSquares()
@@ -53,13 +53,21 @@ type kernelSet struct {
 	*machine
 	files               map[string]*assembly
 	declarations, table strings.Builder
+	written             map[string]string // the name of each kernel so far, of any machine, by its text
 }
 
-// add generates a kernel into a file and returns its Go name.
+// add generates a kernel into a file and returns its Go name. One that an earlier machine has already is shared.
 func (s *kernelSet) add(file, name string, generate func(*program)) string {
 	p := &program{machine: s.machine, name: strings.ToLower(s.name) + strings.ReplaceAll(name, "_", "")}
 	generate(p)
-	if s.files[file] == nil {
+	p.allocate()
+	alone := &assembly{}
+	alone.add(p)
+	text := name + strings.Replace(alone.String(), p.name, "", 1)
+	if twin := s.written[s.goarch+text]; twin != "" {
+		return twin
+	}
+	if s.written[s.goarch+text] = p.name; s.files[file] == nil {
 		s.files[file] = &assembly{}
 	}
 	s.files[file].add(p)

@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
-// x86 emits AVX2 or AVX-512 (F, BW, DQ, VL and VNNI). Go writes the destination last.
+// x86 emits AVX2, with AVX-VNNI or without, or AVX-512 (F, BW, DQ, VL and VNNI). Go writes the destination last.
 type x86 struct {
 	*program
 	*assembly
@@ -64,6 +65,8 @@ func (x *x86) finish() {
 
 func (x *x86) instruction(in *instruction) {
 	switch form, single := x86Forms[in.op]; {
+	case !x.wide && (in.op == opDot || in.op == opDotShorts):
+		x.vexDot(in)
 	case single:
 		x.single(form, in)
 	case in.op < opMove:
@@ -103,6 +106,20 @@ func (x *x86) single(form x86Form, in *instruction) {
 		}
 	}
 	x.line(form.mnemonic, operands...)
+}
+
+// vexDot writes a dot product as bytes, with its GNU syntax in a comment. Go's assembler has only the
+// EVEX form, which faults where there is AVX-VNNI and no AVX-512.
+func (x *x86) vexDot(in *instruction) {
+	d, a, b := in.dst.number, in.values[0].register.number, x.spare().number
+	if x.loaded(in.values[1]); in.values[1].place == inRegister {
+		b = in.values[1].register.number
+	}
+	const prefix, map0F38, wide66 = 0xc4, 0x02, 0x05
+	opcode := map[opcode]int{opDot: 0x50, opDotShorts: 0x52}[in.op]
+	head := prefix | (^d>>3&1<<7|1<<6|^b>>3&1<<5|map0F38)<<8 | (^a&15<<3|wide66)<<16 | opcode<<24
+	x.line("LONG", fmt.Sprintf("$%#08x; BYTE $%#02x // {vex} %s %%ymm%d,%%ymm%d,%%ymm%d",
+		head, 0xc0|d&7<<3|b&7, strings.ToLower(x86Forms[in.op].mnemonic), b, a, d))
 }
 
 func (x *x86) needsLoad(v value, form x86Form) bool {
@@ -209,25 +226,25 @@ func (x *x86) transfer(in *instruction) {
 	case opStoreHalves:
 		x.line("VCVTPS2PH", "$0", x.loaded(in.values[0]), place)
 	case opStoreShorts:
-		if x.wide {
-			x.line("VPMOVDW", x.loaded(in.values[0]), place)
-			return
-		}
-		narrow := x.part(x.spare(), 16)
-		x.line("VEXTRACTI128", "$1", x.loaded(in.values[0]), narrow)
-		x.line("VPACKUSDW", narrow, x.part(in.values[0].register, 16), narrow)
-		x.line("VMOVUPS", narrow, place)
+		x.storeNarrowed(in.values[0], place, "VPMOVDW", "VMOVUPS", "VPACKUSDW")
 	case opStoreBytes:
-		if x.wide {
-			x.line("VPMOVDB", x.loaded(in.values[0]), place)
-			return
-		}
-		narrow := x.part(x.spare(), 16)
-		x.line("VEXTRACTI128", "$1", x.loaded(in.values[0]), narrow)
-		x.line("VPACKSSDW", narrow, x.part(in.values[0].register, 16), narrow)
-		x.line("VPACKSSWB", narrow, narrow, narrow)
-		x.line("VMOVQ", narrow, place)
+		x.storeNarrowed(in.values[0], place, "VPMOVDB", "VMOVQ", "VPACKSSDW", "VPACKSSWB")
 	}
+}
+
+// storeNarrowed takes one instruction with AVX-512. Otherwise it packs the two halves, and then what that gave.
+func (x *x86) storeNarrowed(v value, place, wide, move string, packs ...string) {
+	if x.wide {
+		x.line(wide, x.loaded(v), place)
+		return
+	}
+	narrow, low := x.part(x.spare(), 16), x.part(v.register, 16)
+	x.line("VEXTRACTI128", "$1", x.loaded(v), narrow)
+	for _, pack := range packs {
+		x.line(pack, narrow, low, narrow)
+		low = narrow
+	}
+	x.line(move, narrow, place)
 }
 
 func (x *x86) rearrange(in *instruction) {
