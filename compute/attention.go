@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"math"
 	"slices"
 
 	"github.com/godwit/godwit/quant"
@@ -9,10 +10,10 @@ import (
 // The ops on a paged cache. Their operands are the cache, Paging's three tensors, and then their own.
 const (
 	OpStoreKV      Op = "store_kv"  // keys, values; it writes the cache in place
-	OpAttention    Op = "attention" // queries; with Factor
+	OpAttention    Op = "attention" // queries; with Factor and Reach
 	OpCachedKeys   Op = "cached_keys"
 	OpCachedValues Op = "cached_values"
-	// OpCausalMask has the positions as its one operand.
+	// OpCausalMask has the positions as its one operand. It uses Reach.
 	OpCausalMask Op = "causal_mask"
 )
 
@@ -25,18 +26,33 @@ type KVShape struct{ Heads, HeadDim int }
 // paddedDim gives backends whole vectors to work on.
 func (s KVShape) paddedDim() int { return (s.HeadDim + 15) &^ 15 }
 
-// PageBytes returns the size of a page. The order of its contents is the backend's own.
-func (s KVShape) PageBytes() int { return quant.F16.RowBytes(2 * s.Heads * PageTokens * s.paddedDim()) }
+// CachedScale is the room, in 16-bit values, for a scale beside each key and each value.
+const CachedScale = 2
 
-// A Cache is keys and values in pages of F16, which sequences can share.
+// PageBytes returns the size of a page. The form and order of its contents are the backend's own.
+func (s KVShape) PageBytes() int {
+	return quant.F16.RowBytes(2 * s.Heads * PageTokens * (s.paddedDim() + CachedScale))
+}
+
+// A Cache is keys and values in pages of 16-bit numbers, which sequences can share.
 type Cache struct {
 	shape KVShape
-	pages *Tensor // [pages, 2, heads, PageTokens*paddedDim]
+	pages *Tensor // [pages, 2, heads, PageTokens*(paddedDim+CachedScale)]
+	reach int
 }
 
 // Cache returns a cache that lies in a buffer, page after page.
 func (g *Graph) Cache(name string, buffer Buffer, pages Dim, shape KVShape) Cache {
-	return Cache{shape, g.Variable(name, buffer, quant.F16, pages, 2, Dim(shape.Heads), Dim(PageTokens*shape.paddedDim()))}
+	return Cache{shape: shape, pages: g.Variable(name, buffer, quant.F16, pages, 2, Dim(shape.Heads), Dim(PageTokens*(shape.paddedDim()+CachedScale)))}
+}
+
+// PaddedDim returns the room for a key or a value in the cache that a node uses.
+func (t *Tensor) PaddedDim() int { return int(t.Inputs[0].Shape[3])/PageTokens - CachedScale }
+
+// Sliding returns the cache in which a token attends only to this many positions, up to its own. 0 is all.
+func (c Cache) Sliding(window int) Cache {
+	c.reach = window
+	return c
 }
 
 // Paging says where each token's sequence lies in a cache: its position p is in the page
@@ -88,32 +104,24 @@ func (c Cache) Keys(p Paging, longest int) *Tensor {
 func (c Cache) Attend(p Paging, queries *Tensor, scale float32, longest int) *Tensor {
 	tokens, heads, headDim := p.Positions.dim(0), queries.dim(1), Dim(c.shape.HeadDim)
 	n := c.read(OpAttention, queries.Shape, p, queries)
-	n.Factor = scale
+	n.Factor, n.Reach = scale, c.reach
 	n.compose = func() *Tensor {
 		keys := c.Keys(p, longest)
 		values := c.read(OpCachedValues, keys.Shape, p)
-		mask := n.Graph.node(OpCausalMask, quant.F32, Shape{tokens, 1, 1, Dim(longest)}, p.Positions.denseRows()) // 0, then -Inf
+		mask := n.Graph.node(OpCausalMask, quant.F32, Shape{tokens, 1, 1, Dim(longest)}, p.Positions.denseRows()) // 0 or -Inf
+		mask.Reach = c.reach
 		weights := queries.Reshape(tokens, heads, 1, headDim).MatMul(keys).Scale(scale).Add(mask).Softmax()
 		return weights.MatMul(values.Permute(0, 1, 3, 2)).Reshape(tokens, heads, headDim)
 	}
-	return n.require(queries.Type == quant.F32, "it takes F32").
+	return n.require(queries.Type == quant.F32, "it takes F32").require(c.reach >= 0 && c.reach <= math.MaxInt32, "the window is out of range").
 		require(slices.Equal(queries.Shape, Shape{tokens, heads, headDim}) && heads > 0 && c.shape.Heads > 0 && int(heads)%c.shape.Heads == 0,
 			"queries must be [tokens, a multiple of the cache's heads, headDim]")
 }
 
-// OpWholeAttention has queries, keys and values as its operands. It uses Factor.
-const OpWholeAttention Op = "whole_attention"
-
-// AttendWhole is an encoder's attention, in which every token sees every other. Queries, keys and values are
-// [tokens, heads, headDim], and a backend may round each of them, and the weights, to about 16 bits.
-//
-// Its composed form stores the tokens in the cache by one paging, and attends by another, in which each has
-// the last position. So the cache's pages are left with no particular contents.
-func (c Cache) AttendWhole(store, last Paging, queries, keys, values *Tensor, scale float32) *Tensor {
-	g := queries.Graph
-	composed := c.Store(store, keys, values).Attend(last, queries, scale, g.Largest(keys.dim(0))) // checks the shapes
-	n := g.node(OpWholeAttention, quant.F32, queries.Shape, queries.denseRows(), keys.denseRows(), values.denseRows())
-	n.Factor, n.compose = scale, func() *Tensor { return composed }
-	form := func(in ...*Tensor) *Tensor { return in[0].attendAll(in[1], in[2], nil, scale) }
-	return n.derive(sharedRules(3, func(g *Tensor) []*Tensor { return gradientsThrough(form, g, n.Inputs...) })...)
+// FirstSeen returns the first position that attention, or its mask, lets a token at this one see.
+func (t *Tensor) FirstSeen(position int) int {
+	if t.Reach == 0 {
+		return 0
+	}
+	return max(0, position+1-t.Reach)
 }

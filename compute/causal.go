@@ -9,6 +9,7 @@ import (
 // The ops whose operands are queries, keys, values and positions. They use Factor.
 const (
 	OpCausalAttention Op = "causal_attention"
+	OpMutualAttention Op = "mutual_attention"
 	// OpCausalAttentionBack also has the result's gradient. It gives [tokens, 3, heads, headDim]: the gradients
 	// of the queries, keys and values, with those of a shared head not yet summed.
 	OpCausalAttentionBack Op = "causal_attention_back"
@@ -22,10 +23,8 @@ const (
 // from 0, and smaller positions make a sliding window. One that reaches before the first token fails the run.
 func (t *Tensor) CausalAttention(keys, values, positions *Tensor, scale float32) *Tensor {
 	tokens, heads, headDim, kvHeads := t.dim(0), t.dim(1), t.dim(2), keys.dim(1)
-	n := t.Graph.node(OpCausalAttention, quant.F32, t.Shape, t.denseRows(), keys.denseRows(), values.denseRows(), positions.denseRows())
-	form := func(in ...*Tensor) *Tensor { return in[0].attendAll(in[1], in[2], positions.causalMask(), scale) }
-	n.Factor, n.compose = scale, func() *Tensor { return form(t, keys, values) }
-	n.derive(sharedRules(3, func(g *Tensor) (gradients []*Tensor) {
+	n, form := t.attendWithin(OpCausalAttention, keys, values, positions, scale, positions.causalMask)
+	return n.derive(sharedRules(3, func(g *Tensor) (gradients []*Tensor) {
 		back := t.Graph.node(OpCausalAttentionBack, quant.F32, Shape{tokens, 3, heads, headDim}, append(slices.Clip(n.Inputs), g.denseRows())...)
 		back.Factor = scale
 		back.compose = func() *Tensor {
@@ -38,14 +37,29 @@ func (t *Tensor) CausalAttention(keys, values, positions *Tensor, scale float32)
 		}
 		return gradients
 	})...)
+}
+
+// MutualAttention is an encoder's attention: [Tensor.CausalAttention] in which a token sees all of its sequence.
+// The positions must count up from 0 in each.
+func (t *Tensor) MutualAttention(keys, values, positions *Tensor, scale float32) *Tensor {
+	n, form := t.attendWithin(OpMutualAttention, keys, values, positions, scale, positions.sequenceMask)
+	return n.derive(sharedRules(3, func(g *Tensor) []*Tensor { return gradientsThrough(form, g, t, keys, values) })...)
+}
+
+// attendWithin returns the op's node, and its composed form as a function of queries, keys and values.
+func (t *Tensor) attendWithin(op Op, keys, values, positions *Tensor, scale float32, mask func() *Tensor) (n *Tensor, form func(...*Tensor) *Tensor) {
+	tokens, heads, headDim, kvHeads := t.dim(0), t.dim(1), t.dim(2), keys.dim(1)
+	n = t.Graph.node(op, quant.F32, t.Shape, t.denseRows(), keys.denseRows(), values.denseRows(), positions.denseRows())
+	form = func(in ...*Tensor) *Tensor { return in[0].attendAll(in[1], in[2], mask(), scale) }
+	n.Factor, n.compose = scale, func() *Tensor { return form(t, keys, values) }
 	return n.require(t.Type == quant.F32 && keys.Type == quant.F32 && values.Type == quant.F32, "it takes F32").
 		require(len(t.Shape) == 3 && heads > 0 && headDim > 0 && kvHeads > 0 && heads%kvHeads == 0 &&
 			slices.Equal(keys.Shape, Shape{tokens, kvHeads, headDim}) && slices.Equal(values.Shape, keys.Shape),
 			"it takes [tokens, heads, headDim], with a multiple of the keys' and values' heads in the queries").
-		require(positions.isIndices() && positions.dim(0) == tokens, "positions must be I32 [tokens]")
+		require(positions.isIndices() && positions.dim(0) == tokens, "positions must be I32 [tokens]"), form
 }
 
-// attendAll is attention from a whole matrix of scores for each head. The mask may be nil.
+// attendAll is attention from a whole matrix of scores for each head.
 func (t *Tensor) attendAll(keys, values, mask *Tensor, scale float32) *Tensor {
 	weights := t.Permute(1, 0, 2).MatMul(keys.Permute(1, 0, 2)).MaskedSoftmax(scale, mask, 0)
 	return weights.Transpose().OutProd(values.Permute(1, 0, 2)).Permute(1, 0, 2).Copy()
@@ -57,4 +71,10 @@ func (t *Tensor) causalMask() *Tensor {
 	order := t.Graph.Range(tokens, 0, 1)
 	distance := order.Reshape(tokens, 1).Sub(order)
 	return distance.Neg().ReLU().Add(distance.Sub(t.Cast(quant.F32).Reshape(tokens, 1)).ReLU()).Scale(-1e30)
+}
+
+// sequenceMask is causalMask for tokens that see all others whose sequence starts where theirs does.
+func (t *Tensor) sequenceMask() *Tensor {
+	starts := t.Graph.Range(t.dim(0), 0, 1).Sub(t.Cast(quant.F32))
+	return starts.Reshape(t.dim(0), 1).Sub(starts).Abs().Scale(-1e30)
 }

@@ -91,9 +91,10 @@ func TestRandomGraphsNeverPanic(t *testing.T) {
 			func() tensor { return x.MatMul(y) }, func() tensor { return x.OutProd(y) }, func() tensor { return x.MatMulID(y, ids(2)) },
 			func() tensor { return x.GroupNorm(small(), nil, nil, 1) }, func() tensor { return x.LayerNorm(nil, nil, 1) },
 			func() tensor { return x.MaskedSoftmax(1, y, float32(small()-1)) }, func() tensor { return x.DiagMaskInf(small()) },
-			func() tensor { return x.CrossEntropy(ids(1)) }, func() tensor { return x.CrossEntropy(y) }, func() tensor { return x.RotateHalves(y) },
+			func() tensor { return x.CrossEntropy(ids(1)) }, func() tensor { return x.CrossEntropy(y) }, func() tensor { return x.Rotate(y) },
 			func() tensor { return x.CausalAttention(y, y, ids(1), 1) }, func() tensor { return x.Div(y) }, func() tensor { return x.Assign(y) },
 			func() tensor { return x.Conv2D(y, compute.Window{Padding: window.Padding}) }, func() tensor { return x.MaxPool2D(window) },
+			func() tensor { return x.MutualAttention(y, y, ids(1), 1) }, func() tensor { return x.Take(ids(2)) },
 			func() tensor { return x.Im2Col(small(), small()) }, func() tensor { return x.Cast(y.Type) },
 		}
 		out := builds[rng.IntN(len(builds))]()

@@ -25,10 +25,10 @@ func (t *Tensor) Extent(sizes []int) int {
 	return t.Type.RowBytes(last + 1)
 }
 
-// CacheOperand returns the variable of the cache that the node reads or writes, or nil if it has none.
+// CacheOperand returns the variable of the cache or state that the node reads or writes, or nil if it has none.
 func (t *Tensor) CacheOperand() *Tensor {
 	switch t.Op {
-	case OpStoreKV, OpAttention, OpCachedKeys, OpCachedValues:
+	case OpStoreKV, OpAttention, OpCachedKeys, OpCachedValues, OpStateConv, OpDeltaRule:
 		return t.Inputs[0].Storage
 	}
 	return nil

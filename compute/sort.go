@@ -22,3 +22,10 @@ func (t *Tensor) firstIndices(count Dim, ascending bool) *Tensor {
 	n.Ascending = ascending
 	return n.require(len(t.Shape) > 0, "it has no rows")
 }
+
+// Take returns the values of each row at the I32 indices [..., k] for it, such as those of [Tensor.TopK].
+// It does the work of k whole rows, and so suits short ones.
+func (t *Tensor) Take(indices *Tensor) *Tensor {
+	rows := t.Reshape(t.Shape.with(max(0, len(t.Shape)-1), 1, t.dim(-1))...)
+	return indices.oneHot(t.dim(-1)).Mul(rows).SumRows().Reshape(indices.Shape...)
+}

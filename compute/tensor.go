@@ -41,6 +41,7 @@ type Attributes struct {
 	Epsilon float32
 	Precise bool
 	Stride  int
+	Reach   int
 
 	Low, High float32
 	Axis      int

@@ -32,6 +32,9 @@ func (t *Tensor) InPlace() bool { return t.written() != nil }
 // Changed returns the Storage of everything that the op writes.
 func (t *Tensor) Changed() []*Tensor {
 	changed := []*Tensor{t.Storage}
+	if t.isScan() {
+		return append(changed, t.Inputs[0])
+	}
 	for _, w := range t.written() {
 		if w.Storage != t.Storage {
 			changed = append(changed, w.Storage)

@@ -38,15 +38,10 @@ func (a Attention) Remember(p *Pass, layer int, k, v *compute.Tensor) compute.Ca
 	return p.Cross.Caches[layer].Store(p.Paging, a.split(k, a.KV.Heads), a.split(v, a.KV.Heads))
 }
 
-// Whole is an encoder's attention, in which every position sees every other. It may borrow the
+// Whole is an encoder's attention, in which every position sees every other. It borrows the
 // first cross cache, which is not filled until the encoder is done.
-// Unless it is precise, a backend may round its products to 16-bit integers.
-func (a Attention) Whole(p *Pass, q, k, v *compute.Tensor, precise bool) *compute.Tensor {
-	if precise {
-		return a.attend(a.Remember(p, 0, k, v), p.Cross.Paging, a.split(q, a.Heads))
-	}
-	q, k, v = a.split(q, a.Heads), a.split(k, a.KV.Heads), a.split(v, a.KV.Heads)
-	return p.Cross.Caches[0].AttendWhole(p.Paging, p.Cross.Paging, q, k, v, a.scale()).Reshape(q.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
+func (a Attention) Whole(p *Pass, q, k, v *compute.Tensor) *compute.Tensor {
+	return a.attend(a.Remember(p, 0, k, v), p.Cross.Paging, a.split(q, a.Heads))
 }
 
 // Cross attends to the source, with the queries of the rows that [Pass.Carried] keeps.

@@ -10,16 +10,17 @@ import (
 type tensor = *compute.Tensor
 
 var caseGroups = []func() []Case{
-	elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases, wholeAttentionCases, tileCases, layoutCases, rangeCases,
-	functionCases, reductionCases, placementCases, lossCases, imageCases, productCases, causalCases,
+	elementwiseCases, rowCases, matmulCases, fusionCases, attentionCases, tileCases, layoutCases, rangeCases,
+	functionCases, reductionCases, placementCases, lossCases, imageCases, productCases, causalCases, stateCases,
 }
 
 // Tolerances on the CPU. ggml allows 1e-7 for most ops, and 5e-4 for matmul and attention.
 const (
-	exact       = 0
-	float       = 1e-11
-	int8Inputs  = 1e-4
-	int16Inputs = 1e-8
+	exact           = 0
+	float           = 1e-11
+	int8Inputs      = 1e-4
+	int16Inputs     = 1e-8
+	sixteenBitCache = 1e-6 // from exact keys and values. Rounding them to F16 alone gives up to 5e-7
 )
 
 var weightTypes = []quant.Type{
@@ -79,8 +80,10 @@ func rowCases() []Case {
 		{"im2col/stride 2", exact, func(b *builder) tensor { return b.floats(4, 7).Permute(1, 0).Im2Col(5, 2) }},
 		{"im2col/convolution", float, func(b *builder) tensor { return b.floats(10, 6).Conv1D(b.typed(quant.F16, 5, 6, 3), 2) }},
 		{"copy/reshape", exact, func(b *builder) tensor { return b.floats(4, 6).Permute(1, 0).Reshape(2, 12) }},
-		{"rope/whole head", 1e-9, func(b *builder) tensor { return rope(b, 32, 16) }},
-		{"rope/part of a head", 1e-9, func(b *builder) tensor { return rope(b, 22, 4) }},
+		{"rope/whole head", 1e-9, func(b *builder) tensor { return rope(b, compute.Rotations, 32, 16) }},
+		{"rope/part of a head", 1e-9, func(b *builder) tensor { return rope(b, compute.Rotations, 22, 4) }},
+		{"rope/halves", 1e-9, func(b *builder) tensor { return rope(b, compute.HalfRotations, 64, 32) }},
+		{"rope/halves of a part", 1e-9, func(b *builder) tensor { return rope(b, compute.HalfRotations, 50, 19) }},
 	}
 	for _, t := range weightTypes {
 		cases = append(cases,
@@ -90,12 +93,14 @@ func rowCases() []Case {
 	return cases
 }
 
-func rope(b *builder, headDim, pairs int) tensor {
+type rotations func(positions, frequencies tensor, headDim int, magnitude float32) tensor
+
+func rope(b *builder, pairing rotations, headDim, pairs int) tensor {
 	tokens, frequencies := b.symbol(5), make([]float32, pairs)
 	for i := range frequencies {
 		frequencies[i] = 1 / float32(1+i*i)
 	}
-	table := compute.Rotations(b.ints(tokens, func(i int) int { return 3 + 40*i }), b.given(frequencies, compute.Dim(pairs)), headDim, 1.25)
+	table := pairing(b.ints(tokens, func(i int) int { return 3 + 40*i }), b.given(frequencies, compute.Dim(pairs)), headDim, 1.25)
 	return b.floats(tokens, 4, compute.Dim(headDim)).Slice(1, 1, 4).Rotate(table)
 }
 
@@ -167,21 +172,25 @@ func attentionCases() (cases []Case) {
 		kv      compute.KVShape
 		lengths []int // of the sequences
 		queries int   // the last tokens of each
+		window  int
 	}{
-		{2, compute.KVShape{Heads: 2, HeadDim: 64}, []int{70}, 70},
-		{6, compute.KVShape{Heads: 2, HeadDim: 24}, []int{5, 64, 130}, 5},
-		{16, compute.KVShape{Heads: 1, HeadDim: 80}, []int{9}, 9},
-		{3, compute.KVShape{Heads: 1, HeadDim: 16}, []int{1100, 30}, 1},
-		{1, compute.KVShape{Heads: 1, HeadDim: 16}, []int{530}, 40},
+		{2, compute.KVShape{Heads: 2, HeadDim: 64}, []int{70}, 70, 0},
+		{6, compute.KVShape{Heads: 2, HeadDim: 24}, []int{5, 64, 130}, 5, 0},
+		{16, compute.KVShape{Heads: 1, HeadDim: 80}, []int{9}, 9, 0},
+		{3, compute.KVShape{Heads: 1, HeadDim: 16}, []int{1100, 30}, 1, 0},
+		{1, compute.KVShape{Heads: 1, HeadDim: 16}, []int{530}, 40, 0},
+		{2, compute.KVShape{Heads: 1, HeadDim: 256}, []int{90, 3}, 35, 8},
+		{2, compute.KVShape{Heads: 2, HeadDim: 32}, []int{1130}, 24, 100},
+		{4, compute.KVShape{Heads: 1, HeadDim: 7}, []int{1300}, 1, 700},
 	} {
-		name := fmt.Sprintf("attention/%d heads on %d of %d, lengths %v", c.heads, c.kv.Heads, c.kv.HeadDim, c.lengths)
-		cases = append(cases, Case{name, float, func(b *builder) tensor { return attend(b, c.heads, c.kv, c.lengths, c.queries) }})
+		name := fmt.Sprintf("attention/%d heads on %d of %d, lengths %v, window %d", c.heads, c.kv.Heads, c.kv.HeadDim, c.lengths, c.window)
+		cases = append(cases, Case{name, sixteenBitCache, func(b *builder) tensor { return attend(b, c.heads, c.kv, c.lengths, c.queries, c.window) }})
 	}
 	return cases
 }
 
 // attend stores whole sequences in shuffled pages, and attends from the last tokens of each.
-func attend(b *builder, heads int, kv compute.KVShape, lengths []int, queries int) tensor {
+func attend(b *builder, heads int, kv compute.KVShape, lengths []int, queries, window int) tensor {
 	var positions, tables, asking []int
 	entries, longest := 0, 0
 	for _, length := range lengths {
@@ -202,5 +211,5 @@ func attend(b *builder, heads int, kv compute.KVShape, lengths []int, queries in
 
 	wanted := b.ints(b.symbol(len(asking)), func(i int) int { return asking[i] })
 	some := compute.Paging{Positions: all.Positions.Rows(wanted), Tables: all.Tables.Rows(wanted), Pages: all.Pages}
-	return cache.Attend(some, b.floats(wanted.Shape[0], compute.Dim(heads), shape[2]), 1.5, longest)
+	return cache.Sliding(window).Attend(some, b.floats(wanted.Shape[0], compute.Dim(heads), shape[2]), 1.5, longest)
 }

@@ -43,11 +43,11 @@ func tileCases() (cases []Case) {
 	// A dispatch need not take more than 65,535 workgroups along an axis.
 	return append(cases,
 		Case{"rms_norm/70,000 rows", float, func(b *builder) tensor { return b.floats(70_000, 2).RMSNorm(nil, 0.1) }},
-		Case{"attention/1 to 9 tokens", float, func(b *builder) tensor {
-			return b.atEverySize(attend(b, 9, compute.KVShape{Heads: 3, HeadDim: 64}, []int{68}, 9))
+		Case{"attention/1 to 9 tokens", sixteenBitCache, func(b *builder) tensor {
+			return b.atEverySize(attend(b, 9, compute.KVShape{Heads: 3, HeadDim: 64}, []int{68}, 9, 0))
 		}},
-		Case{"attention/heads of 128", float, func(b *builder) tensor {
-			return attend(b, 2, compute.KVShape{Heads: 1, HeadDim: 128}, []int{65, 17}, 17)
+		Case{"attention/heads of 128", sixteenBitCache, func(b *builder) tensor {
+			return attend(b, 2, compute.KVShape{Heads: 1, HeadDim: 128}, []int{65, 17}, 17, 0)
 		}})
 }
 

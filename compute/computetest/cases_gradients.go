@@ -65,24 +65,22 @@ func forwardCases() (cases []Case) {
 	})
 	add("cross_entropy/probabilities", func(b *builder) tensor { return b.parameter(2, 5).CrossEntropy(b.parameter(2, 5).Softmax()) })
 
-	table := func(b *builder) tensor {
-		return compute.Rotations(b.ints(3, func(i int) int { return 1 + 3*i }), b.given([]float32{1, 0.25}, 2), 6, 1.25)
+	table := func(b *builder, pairing rotations) tensor {
+		return pairing(b.ints(3, func(i int) int { return 1 + 3*i }), b.given([]float32{1, 0.25}, 2), 6, 1.25)
 	}
-	add("rope/pairs", func(b *builder) tensor { return b.parameter(3, 2, 6).Rotate(table(b)) })
-	add("rope/halves", func(b *builder) tensor { return b.parameter(3, 2, 6).RotateHalves(table(b)) })
+	add("rope/pairs", func(b *builder) tensor { return b.parameter(3, 2, 6).Rotate(table(b, compute.Rotations)) })
+	add("rope/halves", func(b *builder) tensor { return b.parameter(3, 2, 6).Rotate(table(b, compute.HalfRotations)) })
 	for _, headDim := range []compute.Dim{16, 3} {
 		add(fmt.Sprint("causal_attention/heads of ", headDim), func(b *builder) tensor {
 			positions := b.ints(4, func(i int) int { return i % 3 })
 			return b.parameter(4, 2, headDim).CausalAttention(b.parameter(4, 1, headDim), b.parameter(4, 1, headDim), positions, 0.75)
 		})
 	}
-	add("whole_attention/shared keys and values", func(b *builder) tensor {
-		q, kv, zeros := b.parameter(3, 1, 4), b.parameter(3, 1, 4), b.ints(3, func(int) int { return 0 })
-		store := compute.Paging{Positions: b.ints(3, func(i int) int { return i }), Tables: zeros, Pages: zeros}
-		last := compute.Paging{Positions: b.ints(3, func(int) int { return 2 }), Tables: zeros, Pages: zeros}
-		return b.cache(1, compute.KVShape{Heads: 1, HeadDim: 4}).AttendWhole(store, last, q, kv, kv, 0.75)
-	})
 
+	add("mutual_attention/shared keys and values", func(b *builder) tensor {
+		q, kv := b.parameter(3, 1, 4), b.parameter(3, 1, 4)
+		return q.MutualAttention(kv, kv, b.ints(3, func(i int) int { return i }), 0.75)
+	})
 	add("mul_mat/a symbol's rows", func(b *builder) tensor { return b.some(b.parameter(3, 17), 4).MatMul(b.parameter(2, 17)) })
 	add("mul_mat/batches", func(b *builder) tensor { return b.parameter(2, 4, 3, 2).Transpose().MatMul(b.parameter(2, 2, 3)) })
 	add("mul_mat/adapter", func(b *builder) tensor {

@@ -94,6 +94,12 @@ func causalCases() (cases []Case) {
 			Case{string(compute.OpCausalAttentionBack) + variant, float, func(b *builder) tensor {
 				return lastOf(compute.OpCausalAttentionBack, b.gradientOf(attend(b)))
 			}})
+		if c.window == 0 {
+			cases = append(cases, Case{string(compute.OpMutualAttention) + variant, float, func(b *builder) tensor {
+				_, causal := attend(b)
+				return causal.Inputs[0].MutualAttention(causal.Inputs[1], causal.Inputs[2], causal.Inputs[3], 0.75)
+			}})
+		}
 	}
 	return cases
 }

@@ -129,8 +129,8 @@ func readValues(program compute.Program, t *compute.Tensor, sizes []int) ([]floa
 
 func ggmlTolerance(op compute.Op) float64 {
 	switch op {
-	case compute.OpMatMul, compute.OpAttention, compute.OpWholeAttention,
-		compute.OpOutProd, compute.OpMatMulID, compute.OpCausalAttention, compute.OpCausalAttentionBack:
+	case compute.OpMatMul, compute.OpAttention,
+		compute.OpOutProd, compute.OpMatMulID, compute.OpCausalAttention, compute.OpMutualAttention, compute.OpCausalAttentionBack:
 		return 5e-4
 	case compute.OpSoftmax, compute.OpMaskedSoftmax:
 		return 1e-6

@@ -136,7 +136,7 @@ func TestCompareBlamesOnlyTheFaultyNode(t *testing.T) {
 		}
 	})
 	b := newBuilder(backend)
-	x := attend(b, 2, compute.KVShape{Heads: 1, HeadDim: 16}, []int{70}, 3)
+	x := attend(b, 2, compute.KVShape{Heads: 1, HeadDim: 16}, []int{70}, 3, 0)
 	program, err := backend.Compile(x.Reshape(x.Shape[0], 32).RMSNorm(nil, 0).MatMul(b.typed(quant.Q4_0, 8, 32)).SwiGLU(b.floats(8)))
 	if err != nil {
 		t.Fatal(err)

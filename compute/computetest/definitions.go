@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
-
 	"github.com/godwit/godwit/compute"
 )
 
@@ -34,13 +32,12 @@ var definitions = map[compute.Op]definition{
 	compute.OpSoftmax: func(r *reference, n *compute.Tensor, index []int) float64 {
 		return softmax(r.row(n.Inputs[0], index...))[index[len(index)-1]]
 	},
-	compute.OpRMSNorm:        norm,
-	compute.OpLayerNorm:      norm,
-	compute.OpMatMul:         matmul,
-	compute.OpRotations:      rotation,
-	compute.OpRotate:         rotate,
-	compute.OpAttention:      attention,
-	compute.OpWholeAttention: wholeAttention,
+	compute.OpRMSNorm:   norm,
+	compute.OpLayerNorm: norm,
+	compute.OpMatMul:    matmul,
+	compute.OpRotations: rotation,
+	compute.OpRotate:    rotate,
+	compute.OpAttention: attention,
 }
 
 func silu(a float64) float64 { return a * sigmoid(a) }
@@ -109,24 +106,37 @@ func matmul(r *reference, n *compute.Tensor, index []int) float64 {
 	return dot(rowOf(n.Inputs[0], index[len(index)-2]), rowOf(n.Inputs[1], index[len(index)-1]))
 }
 
+// pairOf returns the pair that value i of a head is in, which of its two values it is, and where the other is.
+func pairOf(n *compute.Tensor, i int) (pair, side, other int) {
+	switch {
+	case n.Stride == 1:
+		return i / 2, i % 2, i ^ 1
+	case i < 2*n.Stride:
+		return i % n.Stride, i / n.Stride, (i + n.Stride) % (2 * n.Stride)
+	}
+	return i, 0, i
+}
+
 func rotation(r *reference, n *compute.Tensor, index []int) float64 {
-	token, isSine, i := index[0], index[1] == 1, index[2]
+	token, isSine := index[0], index[1] == 1
+	pair, side, _ := pairOf(n, index[2])
 	turn := complex(1, 0)
-	if i/2 < r.size(n.Inputs[1], 0) {
-		sin, cos := math.Sincos(r.at(n.Inputs[0], token) * r.at(n.Inputs[1], i/2))
+	if pair < r.size(n.Inputs[1], 0) {
+		sin, cos := math.Sincos(r.at(n.Inputs[0], token) * r.at(n.Inputs[1], pair))
 		turn = complex(cos*float64(n.Factor), sin*float64(n.Factor))
 	}
 	if !isSine {
 		return real(turn)
 	}
-	return imag(turn) * float64(i%2*2-1)
+	return imag(turn) * float64(side*2-1)
 }
 
 func rotate(r *reference, n *compute.Tensor, index []int) float64 {
-	token, head, even := index[0], index[1], index[2]&^1
+	_, side, other := pairOf(n, index[2])
+	token, head, first, second := index[0], index[1], min(index[2], other), max(index[2], other)
 	x, table := n.Inputs[0], n.Inputs[1]
-	turned := complex(r.at(x, token, head, even), r.at(x, token, head, even+1)) * complex(r.at(table, token, 0, even), r.at(table, token, 1, even+1))
-	return []float64{real(turned), imag(turned)}[index[2]%2]
+	turned := complex(r.at(x, token, head, first), r.at(x, token, head, second)) * complex(r.at(table, token, 0, first), r.at(table, token, 1, second))
+	return []float64{real(turned), imag(turned)}[side]
 }
 
 // cached returns a head's key (kind 0) or value (1) at a position of a token's sequence, padded.
@@ -139,8 +149,7 @@ func (r *reference) cached(n *compute.Tensor, token, position, kind, head int) [
 func (r *reference) storeKV(n *compute.Tensor) {
 	for kind, t := range n.Inputs[4:] {
 		r.eachIndex(t, func(index []int) {
-			rounded := float16.Fromfloat32(float32(r.at(t, index...))).Float32()
-			r.cached(n, index[0], int(r.at(n.Inputs[1], index[0])), kind, index[1])[index[2]] = float64(rounded)
+			r.cached(n, index[0], int(r.at(n.Inputs[1], index[0])), kind, index[1])[index[2]] = r.at(t, index...)
 		})
 	}
 }
@@ -153,6 +162,9 @@ func attention(r *reference, n *compute.Tensor, index []int) float64 {
 	query, scores := r.row(n.Inputs[4], index...), make([]float64, int(r.at(n.Inputs[1], token))+1)
 	for position := range scores {
 		scores[position] = dot(query, r.cached(n, token, position, 0, head)) * float64(n.Factor)
+		if n.Reach > 0 && len(scores)-position > n.Reach {
+			scores[position] = math.Inf(-1)
+		}
 	}
 	row := r.storage[n][r.offset(n, index):][:len(query)]
 	for position, weight := range softmax(scores) {

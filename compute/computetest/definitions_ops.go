@@ -66,6 +66,7 @@ func init() {
 		compute.OpCrossEntropy:        crossEntropy,
 		compute.OpCrossEntropyBack:    byRow(crossEntropyBack),
 		compute.OpCausalAttention:     byRow(causalAttention),
+		compute.OpMutualAttention:     byRow(causalAttention),
 		compute.OpCausalAttentionBack: causalAttentionBack,
 	})
 }
@@ -293,7 +294,7 @@ func crossEntropyBack(r *reference, n *compute.Tensor, index []int) []float64 {
 // seen returns the weights that a query gives its keys, from the first of them on, and its keys and values.
 func (r *reference) seen(n *compute.Tensor, token, head int) (weights []float64, keys, values [][]float64) {
 	query, shared := r.row(n.Inputs[0], token, head, 0), head*r.size(n.Inputs[1], 1)/r.size(n.Inputs[0], 1)
-	for key := token - int(r.at(n.Inputs[3], token)); key <= token; key++ {
+	for key := token - int(r.at(n.Inputs[3], token)); key <= token || n.Op == compute.OpMutualAttention && key < r.size(n, 0) && r.at(n.Inputs[3], key) > 0; key++ {
 		keys, values = append(keys, r.row(n.Inputs[1], key, shared, 0)), append(values, r.row(n.Inputs[2], key, shared, 0))
 		weights = append(weights, dot(query, keys[len(keys)-1])*float64(n.Factor))
 	}

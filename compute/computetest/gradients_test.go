@@ -46,9 +46,6 @@ func matchPyTorch(t *testing.T, backend compute.Backend, adapt func(Case) Case) 
 				}
 			}
 			check("gradients", gradients, recorded[c.Name].Gradients, tolerance)
-			if b.result.Op == compute.OpWholeAttention {
-				tolerance = sixteenBits
-			}
 			check("result", b.result, recorded[c.Name].Result, tolerance)
 			if err := errors.Join(program.Close(), b.free()); err != nil {
 				t.Error(err)

@@ -40,6 +40,8 @@ func (r *reference) evaluate(t *compute.Tensor) {
 		r.storage[t] = slices.Clone(r.values[t.Buffer])
 	case compute.OpStoreKV:
 		r.storeKV(t)
+	case compute.OpStateConv, compute.OpDeltaRule:
+		r.scan(t)
 	case compute.OpAssign:
 		r.eachIndex(t, func(index []int) { r.set(t, index, r.at(t.Inputs[1], index...)) })
 	case compute.OpAdamW:

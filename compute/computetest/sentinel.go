@@ -34,7 +34,7 @@ func (b *builder) guard(out *compute.Tensor) (all guards, err error) {
 		}
 		g := byStorage[t.Storage]
 		g.aliases, t.Offset = append(g.aliases, t), t.Offset+g.margin
-		if t.InPlace() {
+		if t.InPlace() || len(t.Changed()) > 1 {
 			for _, changed := range t.Changed() {
 				byStorage[changed].readOnly = false
 			}

@@ -50,7 +50,7 @@ const (
 func (c Case) ForGPU() Case {
 	for _, n := range compute.Ancestors(c.outline()) {
 		switch {
-		case n.Op == compute.OpMatMul || n.Op == compute.OpAttention || n.Op == compute.OpWholeAttention:
+		case n.Op == compute.OpMatMul || n.Op == compute.OpAttention:
 			c.Tolerance = max(c.Tolerance, gpuProduct)
 		case c.Tolerance != exact || n.Type != quant.F32 && n.Type != quant.I32:
 			c.Tolerance = max(c.Tolerance, gpuFloat)

@@ -51,10 +51,7 @@ func (b *Backend) String() string {
 
 // Supports reports whether the backend runs the node as it is.
 func (b *Backend) Supports(node *compute.Tensor) bool {
-	switch node.Op {
-	case compute.OpWholeAttention:
-		return b.supportsWholeAttention(node)
-	case compute.OpCausalAttention, compute.OpCausalAttentionBack:
+	if node.Op == compute.OpCausalAttention || node.Op == compute.OpMutualAttention || node.Op == compute.OpCausalAttentionBack {
 		return supportsCausalAttention(node)
 	}
 	return node.Op == compute.OpMatMul || builderOf(node.Op) != nil

@@ -39,6 +39,8 @@ func buildCausalAttention(p *program, node *compute.Tensor, out *operand, in []*
 	})
 }
 
+func (a *causalAttention) isMutual() bool { return a.node.Op == compute.OpMutualAttention }
+
 func (a *causalAttention) findSequences() error {
 	positions := a.positions.ints()
 	a.sequences = a.sequences[:0]
@@ -124,6 +126,9 @@ func (t *causalTile) next() bool {
 	for token := t.first; token < t.to; token++ {
 		t.from = min(t.from, (token-int(t.positions[token]))/panelColumns*panelColumns)
 	}
+	if t.isMutual() {
+		t.to = len(t.positions)
+	}
 	return t.rows > 0
 }
 
@@ -143,6 +148,9 @@ func (t *causalTile) weigh(scores kernel.Rows) {
 	for r := range t.rows {
 		token, row := t.first+r, scores.Row(r, roundUp(t.to, vector))
 		first, end := token-int(t.positions[token]), token+1
+		if t.isMutual() {
+			end = t.to
+		}
 		wholeFirst, wholeEnd := first/vector*vector, roundUp(end, vector)
 		clear(row[t.from:wholeFirst])
 		fill(row[wholeFirst:first], negativeInfinity)
@@ -154,22 +162,11 @@ func (t *causalTile) weigh(scores kernel.Rows) {
 
 // mix sets the tile's rows of dst to weights·x.
 func (t *causalTile) mix(dst, weights, x kernel.Rows) {
-	t.overHead(kernel.Panel{C: dst.From(t.first, 0), A: weights.From(0, t.from), AStep: 1, B: x.From(t.from, 0), Rows: t.rows, Depth: t.to - t.from})
+	t.kernels.MultiplyPanel(&kernel.Panel{Columns: t.headDim, C: dst.From(t.first, 0), A: weights.From(0, t.from), AStep: 1, B: x.From(t.from, 0), Rows: t.rows, Depth: t.to - t.from})
 }
 
 // addToKeys adds weightsᵀ times the tile's rows of x to dst.
 func (t *causalTile) addToKeys(dst, weights, x kernel.Rows) {
 	sums, transposed := dst.From(t.from, 0), kernel.Rows{Data: weights.Data[t.from:], Stride: 1}
-	t.overHead(kernel.Panel{C: sums, Start: sums, A: transposed, AStep: weights.Stride, B: x.From(t.first, 0), Rows: t.to - t.from, Depth: t.rows})
-}
-
-// overHead computes a product whose columns are those of a head.
-func (t *causalTile) overHead(whole kernel.Panel) {
-	for column := 0; column < t.headDim; column += panelColumns {
-		p := whole
-		if p.C, p.B, p.Columns = p.C.From(0, column), p.B.From(0, column), min(panelColumns, t.headDim-column); p.Start.Data != nil {
-			p.Start = p.C
-		}
-		t.kernels.MultiplyPanel(&p)
-	}
+	t.kernels.MultiplyPanel(&kernel.Panel{Columns: t.headDim, C: sums, Start: sums, A: transposed, AStep: weights.Stride, B: x.From(t.first, 0), Rows: t.to - t.from, Depth: t.rows})
 }

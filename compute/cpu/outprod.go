@@ -47,7 +47,7 @@ func buildOutProd(p *program, node *compute.Tensor, out *operand, in []*operand)
 	if len(in) > 2 {
 		o.addend = in[2]
 	}
-	if b.Type.IsQuantized() && p.kernels.HasShorts() && a.Strides[len(a.Strides)-2] == 1 {
+	if b.Type.IsQuantized() && a.Strides[len(a.Strides)-2] == 1 {
 		o.shorts, o.chunkDepth = true, 2*panelRows
 	}
 	largest := func(t *compute.Tensor, fromEnd int) int { return t.Graph.Largest(t.Shape[len(t.Shape)-fromEnd]) }

@@ -11,7 +11,6 @@ import (
 type worker struct {
 	id      int
 	floats  []float32
-	halves  []uint16
 	keys    []uint64  // to sort
 	decoded []float32 // blocks that don't fill a vector
 	piece   piece

@@ -2,7 +2,12 @@
 
 package vulkan
 
-import "github.com/godwit/godwit/compute"
+import (
+	"cmp"
+	"math"
+
+	"github.com/godwit/godwit/compute"
+)
 
 // paging is the twin of Paging in paging.glsl.
 type paging struct {
@@ -11,14 +16,11 @@ type paging struct {
 	heads, dim                              uint32
 }
 
-// paddedDim returns the room for a head in the cache that a node uses.
-func paddedDim(n *compute.Tensor) int { return int(n.Inputs[0].Shape[3]) / compute.PageTokens }
-
 // pagingOf returns a node's cache and paging, given pl.read or a way to write.
 func (pl *planner) pagingOf(n *compute.Tensor, use func(cache *compute.Tensor) uint64) paging {
 	cache, pages := n.Inputs[0], n.Inputs[3]
 	return paging{use(cache), pl.read(n.Inputs[1]), pl.read(n.Inputs[2]), pl.read(pages), pl.faults(),
-		encode(pages.Shape[0]), encode(cache.Shape[0]), uint32(cache.Shape[2]), uint32(paddedDim(n))}
+		encode(pages.Shape[0]), encode(cache.Shape[0]), uint32(cache.Shape[2]), uint32(n.PaddedDim())}
 }
 
 // writeKind is write for a cache's keys (0) or values (1) alone. They share no byte, so their
@@ -32,7 +34,7 @@ func (pl *planner) writeKind(kind int) func(cache *compute.Tensor) uint64 {
 
 func (pl *planner) storeKV(n *compute.Tensor) {
 	keys, values := n.Inputs[4], n.Inputs[5]
-	pl.threadEach("elementwise", elementwiseOps[n.Op], 0, compute.Shape{2, keys.Shape[0], keys.Shape[1], compute.Dim(paddedDim(n) / 2)}, &stridedParameters{
+	pl.threadEach("elementwise", elementwiseOps[n.Op], 0, compute.Shape{2, keys.Shape[0], keys.Shape[1], compute.Dim(n.PaddedDim() / 2)}, &stridedParameters{
 		a:      at(pl.read(keys), 0, keys.Strides[0], keys.Strides[1]),
 		b:      at(pl.read(values), 0, values.Strides[0], values.Strides[1]),
 		paging: pl.pagingOf(n, pl.write), extent: encode(keys.Shape[2]),
@@ -45,11 +47,11 @@ func (pl *planner) cached(n *compute.Tensor) {
 
 // attentionParameters is the twin of Parameters in attention.glsl.
 type attentionParameters struct {
-	paging                                          paging
-	queries, result, partials                       uint64
-	tokens                                          int32
-	heads, headDim, tokenStride, headStride, splits uint32
-	scale                                           float32
+	paging                                                 paging
+	queries, result, partials                              uint64
+	tokens                                                 int32
+	heads, headDim, tokenStride, headStride, splits, reach uint32
+	scale                                                  float32
 }
 
 const (
@@ -68,7 +70,7 @@ const (
 )
 
 // partialsBytes bounds what the splits leave for their merge: they have at most busyGroups workgroups.
-func partialsBytes(n *compute.Tensor) int { return 4 * busyGroups * maxTileRows * (paddedDim(n) + 2) }
+func partialsBytes(n *compute.Tensor) int { return 4 * busyGroups * maxTileRows * (n.PaddedDim() + 2) }
 
 // attentionTile returns how many tokens and query heads a workgroup takes. They read each key once.
 func (pl *planner) attentionTile(tokens, sharing, dim int) (tileTokens, tileHeads int) {
@@ -100,7 +102,7 @@ func (d *device) setMatrixShape(k *kernel) {
 }
 
 func (pl *planner) attention(n *compute.Tensor) {
-	queries, dim := n.Inputs[4], paddedDim(n)
+	queries, dim := n.Inputs[4], n.PaddedDim()
 	tokens, heads, headDim := pl.bound(n.Shape[0]), int(n.Shape[1]), int(n.Shape[2])
 	tileTokens, tileHeads := pl.attentionTile(tokens, heads/int(n.Inputs[0].Shape[2]), dim)
 	tiles := ceilDiv(tokens, tileTokens) * (heads / tileHeads)
@@ -109,7 +111,7 @@ func (pl *planner) attention(n *compute.Tensor) {
 
 	p := attentionParameters{
 		paging: pl.pagingOf(n, pl.read), queries: pl.read(queries), tokens: encode(n.Shape[0]), heads: uint32(heads), headDim: uint32(headDim),
-		tokenStride: uint32(queries.Strides[0]), headStride: uint32(queries.Strides[1]), splits: uint32(splits), scale: n.Factor,
+		tokenStride: uint32(queries.Strides[0]), headStride: uint32(queries.Strides[1]), splits: uint32(splits), reach: uint32(cmp.Or(n.Reach, math.MaxInt32)), scale: n.Factor,
 	}
 	if splits == 1 {
 		p.result = pl.write(n)

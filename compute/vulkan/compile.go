@@ -28,8 +28,10 @@ func (b *Backend) Supports(node *compute.Tensor) bool {
 	}
 	switch node.Op {
 	case compute.OpAttention:
-		return paddedDim(node) <= maxHeadDim
-	case compute.OpCausalAttention, compute.OpCausalAttentionBack:
+		return node.PaddedDim() <= maxHeadDim
+	case compute.OpDeltaRule:
+		return node.Inputs[3].Shape[2] <= maxThreads && node.Shape[2] <= maxThreads
+	case compute.OpCausalAttention, compute.OpMutualAttention, compute.OpCausalAttentionBack:
 		return node.Inputs[0].Shape[2] <= maxThreads
 	}
 	return node.Op == compute.OpMatMul || emitterOf(node.Op) != nil

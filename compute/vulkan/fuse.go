@@ -205,7 +205,7 @@ func isHeadsOf(t *compute.Tensor, p *part) bool {
 }
 
 func (f *fuser) takeRotation(p *part) {
-	if n := f.next(p); n.Op == compute.OpRotate && isHeadsOf(n.Inputs[0], p) {
+	if n := f.next(p); n.Op == compute.OpRotate && n.Stride == 1 && isHeadsOf(n.Inputs[0], p) {
 		f.take(p, n, rotateStage)
 		p.rotations, p.headDim = n.Inputs[1], int(n.Shape[2])
 	}
@@ -217,7 +217,7 @@ func (f *fuser) takeStore(p *part) {
 	if n.Op != compute.OpStoreKV {
 		return
 	}
-	keys, values, headDim := f.partner(n, n.Inputs[4]), f.partner(n, n.Inputs[5]), paddedDim(n)
+	keys, values, headDim := f.partner(n, n.Inputs[4]), f.partner(n, n.Inputs[5]), n.PaddedDim()
 	fits := func(p *part, t *compute.Tensor) bool {
 		return p != nil && isHeadsOf(t, p) && int(t.Shape[2]) == headDim && (p.headDim == 0 || p.headDim == headDim)
 	}

@@ -58,7 +58,7 @@ const (
 func summariesBytes(n *compute.Tensor) int { return 12 * n.Graph.Largest(n.Shape[0]) * int(n.Shape[2]) }
 
 func (pl *planner) causalAttention(n *compute.Tensor) {
-	if n.Op == compute.OpCausalAttention {
+	if n.Op != compute.OpCausalAttentionBack {
 		pl.causalPass(n, causalForward, 0)
 		return
 	}
@@ -77,6 +77,9 @@ func (pl *planner) causalPass(n *compute.Tensor, op int, summaries uint64) {
 	}
 	if op != causalForward {
 		p.d = of(n.Inputs[4])
+	}
+	if n.Op == compute.OpMutualAttention {
+		p.extent = 1
 	}
 	headDim := int(q.Shape[2])
 	threads := roundUp(headDim, 64)

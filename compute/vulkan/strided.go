@@ -61,6 +61,7 @@ var emitters = map[compute.Op]func(*planner, *compute.Tensor){
 	compute.OpRMSNormBack: (*planner).foldRows, compute.OpLayerNormBack: (*planner).foldRows,
 	compute.OpCrossEntropy: (*planner).crossEntropy, compute.OpCrossEntropyBack: (*planner).crossEntropy,
 	compute.OpOutProd: (*planner).outProd, compute.OpMatMulID: (*planner).experts,
+	compute.OpStateConv: (*planner).scan, compute.OpDeltaRule: (*planner).scan, compute.OpMutualAttention: (*planner).causalAttention,
 	compute.OpCausalAttention: (*planner).causalAttention, compute.OpCausalAttentionBack: (*planner).causalAttention,
 }
 
@@ -120,16 +121,16 @@ func (pl *planner) broadcast(n *compute.Tensor) {
 
 func (pl *planner) rotate(n *compute.Tensor) {
 	x, table := n.Inputs[0], n.Inputs[1]
-	pl.elementwise(n, &stridedParameters{a: at(pl.read(x), x.Strides...), b: at(pl.read(table), table.Strides[0], 0, 1), stride: uint32(table.Strides[1])})
+	pl.elementwise(n, &stridedParameters{a: at(pl.read(x), x.Strides...), b: at(pl.read(table), table.Strides[0], 0, 1), stride: uint32(table.Strides[1]), step: uint32(n.Stride)})
 }
 
 func (pl *planner) rotations(n *compute.Tensor) {
 	positions, frequencies := n.Inputs[0], n.Inputs[1]
-	pl.elementwise(n, &stridedParameters{a: at(pl.read(positions), 1), b: at(pl.read(frequencies)), extent: encode(frequencies.Shape[0])})
+	pl.elementwise(n, &stridedParameters{a: at(pl.read(positions), 1), b: at(pl.read(frequencies)), extent: encode(frequencies.Shape[0]), step: uint32(n.Stride)})
 }
 
 func (pl *planner) causalMask(n *compute.Tensor) {
-	pl.elementwise(n, &stridedParameters{a: at(pl.read(n.Inputs[0]), 1)})
+	pl.elementwise(n, &stridedParameters{a: at(pl.read(n.Inputs[0]), 1), step: uint32(n.Reach)})
 }
 
 func (pl *planner) im2col(n *compute.Tensor) {

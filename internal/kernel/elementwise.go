@@ -151,16 +151,24 @@ func (s *Set) Blend(dst, src []float32, keep, take float32) {
 	}
 }
 
-// Rotate sets dst[i] to src[i]*cos[i] + src[i^1]*sin[i]: it turns pairs, given -sin and sin for each.
-func (s *Set) Rotate(dst, src, cos, sin []float32) {
+// Rotate sets dst[i] to src[i]*cos[i] + src[partner of i]*sin[i]: it turns pairs, given -sin and sin for each.
+// At a distance of 1 all neighbours are pairs. At a greater one there are that many pairs, and the rest is copied.
+func (s *Set) Rotate(dst, src, cos, sin []float32, distance int) {
 	dst, cos, sin = dst[:len(src)], cos[:len(src)], sin[:len(src)]
-	whole := s.whole(len(src))
-	if whole > 0 {
-		s.table.Rotate(&dst[0], &src[0], &cos[0], &sin[0], whole)
+	first, end, step := s.whole(len(src)), len(src), 2
+	if distance > 1 {
+		first, end, step = s.whole(distance), distance, 1
+		copy(dst[2*distance:], src[2*distance:])
 	}
-	for i := whole; i < len(src); i += 2 {
-		x, y := src[i], src[i+1]
-		dst[i], dst[i+1] = fma(y, sin[i], x*cos[i]), fma(x, sin[i+1], y*cos[i+1])
+	switch {
+	case first > 0 && distance > 1:
+		s.table.RotateHalves(&dst[0], &src[0], &cos[0], &sin[0], first, distance)
+	case first > 0:
+		s.table.Rotate(&dst[0], &src[0], &cos[0], &sin[0], first)
+	}
+	for i := first; i < end; i += step {
+		x, y, j := src[i], src[i+distance], i+distance
+		dst[i], dst[j] = fma(y, sin[i], x*cos[i]), fma(x, sin[j], y*cos[j])
 	}
 }
 

@@ -52,7 +52,7 @@ func TestVectorKernelsEqualTheirTwins(t *testing.T) {
 	kernels := map[string]func(s *Set, dst, x, y, z []float32){
 		"Affine": func(s *Set, dst, x, _, _ []float32) { s.Affine(dst, x, 0.3, -1.7) },
 		"Blend":  func(s *Set, dst, x, _, _ []float32) { s.Blend(dst, x, 0.3, -1.7) },
-		"Rotate": func(s *Set, dst, x, y, z []float32) { s.Rotate(dst, x, y, z) },
+		"Rotate": func(s *Set, dst, x, y, z []float32) { s.Rotate(dst, x, y, z, 1) },
 		"Exp":    func(s *Set, dst, x, _, _ []float32) { s.Exp(dst, x, -3) },
 		"ToHalves": func(s *Set, dst, x, _, _ []float32) {
 			halves := guarded[uint16](t, len(x))
@@ -99,25 +99,6 @@ func TestReductions(t *testing.T) {
 					t.Fatalf("FirstAbove gave %d, want %d", got, i)
 				}
 			}
-		}
-	})
-}
-
-func TestProductEqualsItsTwin(t *testing.T) {
-	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		for rows := 1; rows <= 13; rows++ {
-			columns, depth := 16*(1+rng.IntN(6)), 1+rng.IntN(70)
-			p := Product{
-				C: Rows{randomFloats(t, rng, rows*columns, 1), columns}, A: Rows{randomFloats(t, rng, rows*depth, 1), depth},
-				B: guarded[uint16](t, depth*columns), BStride: columns,
-				Rows: rows, Columns: columns, Depth: depth, Accumulate: rows%2 == 0,
-			}
-			Generic.ToHalves(p.B, randomFloats(t, rng, len(p.B), 1))
-			twin := p
-			twin.C.Data = slices.Clone(p.C.Data)
-			s.Multiply(&p)
-			Generic.Multiply(&twin)
-			checkSameBits(t, fmt.Sprint(rows, columns, depth), p.C.Data, twin.C.Data)
 		}
 	})
 }

@@ -1,62 +1,58 @@
 package kernel
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"unsafe"
 )
 
-func eachSetWithShorts(t *testing.T, test func(t *testing.T, s *Set, rng *rand.Rand)) {
+func TestPackedValuesInterleave(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		if !s.HasShorts() {
-			t.Skip("the set has no int16 kernels")
+		const rows, columns = 6, 48
+		x, units := Rows{randomFloats(t, rng, rows*columns, 3), columns}, guarded[float32](t, rows)
+		packed, pairs := guarded[float32](t, rows*columns/2), guarded[float32](t, rows*columns/2)
+		s.PackValues(Rows{packed, columns / 2}, units, x, columns)
+		s.Interleave(pairs, packed, columns)
+		for r, unit := range units {
+			checkClose(t, "the largest code", Generic.Largest(x.Row(r, columns))/unit, LargestValue, 0.01)
+			for c, want := range x.Row(r, columns) {
+				checkClose(t, "a code", float32(int16(shortsOf(pairs)[(r/2*columns+c)*2+r%2])), float64(want/unit), 0.501)
+			}
 		}
-		test(t, s, rng)
-	})
-}
-
-func TestRoundingToShorts(t *testing.T) {
-	eachSetWithShorts(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		for _, n := range lengths {
-			x, got, twin := randomFloats(t, rng, n, 3), guarded[uint16](t, n), make([]uint16, n)
-			s.ToShorts(got, x, 1000)
-			for i, v := range got {
-				checkClose(t, "ToShorts", float32(int16(v)), 1000*float64(x[i]), 0.501)
-			}
-			shift, total := 14.9-2*slices.Max(x), 0.0
-			sum := s.ExpToShorts(got, x, 2, shift)
-			for i, v := range got {
-				want := math.Exp2(2*float64(x[i]) + float64(shift))
-				checkClose(t, "ExpToShorts", float32(v), want, 0.5+1e-5*want)
-				total += float64(v)
-			}
-			if Generic.ExpToShorts(twin, x, 2, shift); !slices.Equal(got, twin) || float64(sum) != total {
-				t.Errorf("got %v with the sum %g, and the twin %v", got, sum, twin)
+		x.Data[50] = float32(math.NaN())
+		for _, pack := range []func(Rows, []float32, Rows, int){s.PackRows, s.PackValues} {
+			if pack(Rows{packed, columns / 2}, units, x, columns); !math.IsNaN(float64(units[1])) {
+				t.Errorf("a row with a NaN has the unit %g", units[1])
 			}
 		}
 	})
 }
 
-func TestShortProductEqualsItsTwin(t *testing.T) {
-	eachSetWithShorts(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		for rows := 1; rows <= 13; rows++ {
-			columns, depth := 16*(1+rng.IntN(6)), 1+rng.IntN(40)
-			p := Product{
-				C: Rows{randomFloats(t, rng, rows*columns, 1e6), columns}, A: Rows{guarded[float32](t, rows*depth), depth},
-				B: guarded[uint16](t, 2*depth*columns), BStride: 2 * columns,
-				Rows: rows, Columns: columns, Depth: depth, Accumulate: rows%2 == 0, Shorts: true,
+func TestWeigh(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
+		const pages, keys = 3, 3 * WeighedKeys
+		scores, valueUnits, units := randomFloats(t, rng, keys, 6), guarded[float32](t, keys), Rows{guarded[float32](t, 2*pages-1), 2}
+		for i := range scores {
+			if valueUnits[i] = rng.Float32(); i >= keys-WeighedKeys-5 {
+				scores[i] = float32(math.Inf(-1))
 			}
-			for _, shorts := range [][]uint16{p.B, unsafe.Slice((*uint16)(unsafe.Pointer(&p.A.Data[0])), 2*len(p.A.Data))} {
-				Generic.ToShorts(shorts, randomFloats(t, rng, len(shorts), 1), 3000)
-			}
-			twin := p
-			twin.C.Data = slices.Clone(p.C.Data)
-			s.Multiply(&p)
-			Generic.Multiply(&twin)
-			checkSameBits(t, fmt.Sprint(rows, columns, depth), p.C.Data, twin.C.Data)
+		}
+		given, twin, shift, total := slices.Clone(scores), slices.Clone(scores), -slices.Max(scores), 0.0
+		sum := s.Weigh(scores, valueUnits, units, shift)
+		for i, code := range shortsOf(scores)[:keys] {
+			weight, unit := math.Exp2(float64(given[i]+shift)), float64(units.Data[i/WeighedKeys*2])
+			checkClose(t, "a weight", float32(code), weight*float64(valueUnits[i])/unit, 0.55)
+			total += weight
+		}
+		checkClose(t, "the sum", sum, total, 1e-5*total)
+		Generic.Weigh(twin, valueUnits, Rows{make([]float32, pages), 1}, shift)
+		if codes := shortsOf(scores)[:keys]; !slices.Equal(codes, shortsOf(twin)[:keys]) || slices.Max(codes) != LargestWeight {
+			t.Errorf("got %v, and the twin %v", codes, shortsOf(twin)[:keys])
+		}
+		given[70] = float32(math.NaN())
+		if sum := s.Weigh(given, valueUnits, units, shift); !math.IsNaN(float64(sum)) {
+			t.Errorf("with a NaN the sum is %g", sum)
 		}
 	})
 }

@@ -34,9 +34,6 @@ func TestPanelEqualsItsTwin(t *testing.T) {
 // Rows and columns differ in size by many orders, and the first of each are parallel, which makes the largest sum.
 func TestShortPanelsKeepTwelveBits(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, rng *rand.Rand) {
-		if !s.HasShorts() {
-			t.Skip("the set multiplies floats")
-		}
 		for rows, depth := range []int{1: 1, 2: 256, 3: 33, 4: 100, 5: 2, 6: 255, 7: 64} {
 			if rows == 0 {
 				continue

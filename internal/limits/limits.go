@@ -32,7 +32,7 @@ func (l Limits) Share(gbPerSecond, gflops float64, bits int) (share float64, lim
 	switch {
 	case bits == 8:
 		peak, name = l.Int8, "int8"
-	case bits == 16 && l.Kernels != "neon": // which multiplies floats instead
+	case bits == 16 && l.Kernels != "neon": // where they are no faster than floats
 		peak, name = max(l.Float, l.Int8/2), "int16"
 	}
 	if gflops/peak > gbPerSecond/l.Memory {

@@ -41,8 +41,7 @@ func (n *network) Encode(p *models.Pass, mel *compute.Tensor) *compute.Tensor {
 	x = n.conv2.Forward(p, x).GELU().Add(p.Floats(n.audioPositions)) // [1500, width]
 	for _, b := range n.encoder {
 		q, k, v := b.self.project(p, x)
-		precise := !b.self.q.Weight.Type.IsQuantized() // float weights are chosen to match the original, near ties too
-		x = x.Add(b.self.mix.Forward(p, n.overAudio.Whole(p, q, k, v, precise)))
+		x = x.Add(b.self.mix.Forward(p, n.overAudio.Whole(p, q, k, v)))
 		x = b.mlp(p, x)
 	}
 	return n.encoderNorm.Forward(p, x)

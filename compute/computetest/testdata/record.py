@@ -45,8 +45,8 @@ def rope(x, halves):
     angles = torch.tensor([1.0, 4, 7]).double()[:, None, None] * torch.tensor([1, 0.25, 0])
     turn = torch.polar(torch.tensor([1.25, 1.25, 1]).double().expand_as(angles), angles)
     if halves:
-        y = torch.complex(x[..., :3], x[..., 3:]) * turn
-        return torch.cat([y.real, y.imag], -1)
+        y = torch.complex(x[..., :2], x[..., 2:4]) * turn[..., :2]
+        return torch.cat([y.real, y.imag, x[..., 4:]], -1)
     return torch.view_as_real(torch.view_as_complex(x.reshape(3, 2, 3, 2)) * turn).flatten(2)
 
 
@@ -122,7 +122,7 @@ CASES |= {
     "rope/halves": lambda b: rope(b.p(3, 2, 6), True),
     "causal_attention/heads of 16": lambda b: attention(b.p(4, 2, 16), b.p(4, 1, 16), b.p(4, 1, 16), TWO_SEQUENCES),
     "causal_attention/heads of 3": lambda b: attention(b.p(4, 2, 3), b.p(4, 1, 3), b.p(4, 1, 3), TWO_SEQUENCES),
-    "whole_attention/shared keys and values": lambda b: attention(b.p(3, 1, 4), *[b.p(3, 1, 4)] * 2),
+    "mutual_attention/shared keys and values": lambda b: attention(b.p(3, 1, 4), *[b.p(3, 1, 4)] * 2),
     "mul_mat/a symbol's rows": lambda b: F.linear(some(b.p(3, 17), 4), b.p(2, 17)),
     "mul_mat/batches": lambda b: b.p(2, 4, 3, 2).mT @ b.p(2, 2, 3).repeat_interleave(2, 0).mT,
     "mul_mat/adapter": adapter,

@@ -6,7 +6,7 @@ layout(std430, binding = 0) uniform Parameters {
 	Paging paging;
 	Address queries, result, partials;
 	int tokens;
-	uint heads, headDim, tokenStride, headStride, splits;
+	uint heads, headDim, tokenStride, headStride, splits, reach;
 	float scale;
 } p;
 

@@ -18,7 +18,10 @@ vec4 queryQuad(uint q, uint d) {
 }
 
 // masked returns LOWEST for a key that a query doesn't see, whose score may be NaN.
-float masked(float score, uint q, uint key) { return int(key) > int(positions[min(q / HEADS, count - 1)]) ? LOWEST : score; }
+float masked(float score, uint q, uint key) {
+	int back = int(positions[min(q / HEADS, count - 1)]) - int(key);
+	return back < 0 || back >= int(p.reach) ? LOWEST : score;
+}
 float weightOf(float score, float largest) { return score == LOWEST ? 0 : exp(score - largest); }
 
 // writeQuad gives values d to d+3 of a query's result, if it is one of tokens first to end.
@@ -54,11 +57,12 @@ void main() {
 
 	// Each run of tokens from one sequence has a pass of its own.
 	for (uint first = 0, end = 0; first < count; first = end) {
-		int last = -1;
-		for (; end < count && tables[end] == tables[first]; end++) last = max(last, int(positions[end]));
-		uint keys = uint(last) + 1, pages = (keys + PAGE_TOKENS - 1) / PAGE_TOKENS, share = (pages + p.splits - 1) / p.splits;
+		int last = -1, earliest = int(positions[first]);
+		for (; end < count && tables[end] == tables[first]; end++) last = max(last, int(positions[end])), earliest = min(earliest, int(positions[end]));
+		uint keys = uint(last) + 1, pages = (keys + PAGE_TOKENS - 1) / PAGE_TOKENS;
+		uint skipped = uint(max(0, earliest + 1 - int(p.reach))) / PAGE_TOKENS, share = (pages - skipped + p.splits - 1) / p.splits;
 		startSequence();
-		for (uint page = split * share; page < min(pages, (split + 1) * share); page++) {
+		for (uint page = skipped + split * share; page < min(pages, skipped + (split + 1) * share); page++) {
 			uint block = blockOf(p.paging, tables[first] + page, firstHead / (p.heads / p.paging.heads));
 			if (block == NOWHERE) continue;
 			attend(block, page * PAGE_TOKENS, min(PAGE_TOKENS, keys - page * PAGE_TOKENS));

@@ -1,6 +1,7 @@
 #version 460
 // Attention without a cache, and its gradient. A workgroup takes the index [token, head], and has a thread for each value of the head.
 // a, b and c are the queries, keys and values, and d is the result's gradient. p.step query heads share a head of keys.
+// If p.extent is 1, a token also sees the rest of its sequence.
 //
 // No matrix of scores is kept. The gradient's first dispatch gives that of the queries, and leaves three numbers for
 // each in paging.cache. From those the second makes the weights again, for the keys and values.
@@ -26,11 +27,11 @@ vec2 products(uint query, uint key) {
 }
 
 // A summary is a query's largest score, the sum of its exponentials, and the weighted mean of its second products.
-vec3 summarize(uint first) {
+vec3 summarize(uint first, uint last) {
 	float largest = -3.4e38;
 	vec2 sums = vec2(0);
-	for (uint key = first + thread; key <= index[0]; key += THREADS) {
-		vec2 own = products(index[0], min(key, index[0]));
+	for (uint key = first + thread; key <= last; key += THREADS) {
+		vec2 own = products(index[0], min(key, last));
 		float raised = max(largest, own.x);
 		sums = sums * exp(largest - raised) + exp(own.x - raised) * vec2(1, own.y), largest = raised;
 	}
@@ -54,15 +55,17 @@ void overKeys(uint d) {
 		fail(p.paging.faults, BAD_REACH, position);
 		return;
 	}
-	vec3 summary = summarize(token - position);
+	uint last = token, tokens = size(p.shape[0]);
+	while (p.extent == 1 && last + 1 < tokens && Words(p.paging.positions).at[min(last + 1, tokens - 1)] != 0) last++;
+	vec3 summary = summarize(token - position, last);
 	if (OP == QUERIES_BACK && thread < 3) FloatsOut(p.paging.cache).at[summaryAt(token) + thread] = summary[thread];
 	float sum = 0;
-	for (uint first = token - position; first <= token; first += THREADS) {
+	for (uint first = token - position; first <= last; first += THREADS) {
 		barrier();
-		factors[thread] = weigh(token, min(first + thread, token), summary);
+		factors[thread] = weigh(token, min(first + thread, last), summary);
 		barrier();
-		for (uint i = 0; i < min(THREADS, token + 1 - first); i++) {
-			uint key = min(first + i, token);
+		for (uint i = 0; i < min(THREADS, last + 1 - first); i++) {
+			uint key = min(first + i, last);
 			sum += OP == FORWARD ? factors[i].x * valueOf(p.c, key, index[1] / p.step, d) : factors[i].y * valueOf(p.b, key, index[1] / p.step, d);
 		}
 	}

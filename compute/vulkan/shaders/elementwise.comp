@@ -9,11 +9,14 @@
 const uint ADD = 4, SUB = 5, MUL = 6, DIV = 7, SCALE = 8, SWIGLU = 9, ROTATE = 10, ROTATIONS = 11, CAUSAL_MASK = 12,
 	IM2COL = 13, CACHED_KEYS = 14, CACHED_VALUES = 15, STORE_KV = 16;
 
+// partner returns the other value of d's pair, which is p.step away, or d if it is in none.
+uint partner(uint d) { return p.step == 1 ? d ^ 1 : d < p.step ? d + p.step : d < 2 * p.step ? d - p.step : d; }
+
 // rotation has the index [token, cosine or sine, d]. a is the positions, and b the frequencies.
 float rotation() {
-	uint pair = index[2] / 2;
+	uint pair = p.step == 1 ? index[2] / 2 : min(index[2], partner(index[2]));
 	vec2 turn = pair < size(p.extent) ? p.factor * cosSin(float(int(loadWord(p.a))) * load(p.b, pair)) : vec2(1, 0);
-	return index[1] == 0 ? turn.x : index[2] % 2 == 0 ? -turn.y : turn.y;
+	return index[1] == 0 ? turn.x : index[2] < partner(index[2]) ? -turn.y : turn.y;
 }
 
 // cached has the index [token, head, position, d].
@@ -42,9 +45,9 @@ float value() {
 	case DIV: return load(p.a, 0) / load(p.b, 0);
 	case SCALE: return load(p.a, 0) * p.factor;
 	case SWIGLU: return activate(SILU, load(p.a, 0)) * load(p.b, 0);
-	case ROTATE: return load(p.a, 0) * load(p.b, 0) + load(p.a, (index[2] ^ 1) - index[2]) * load(p.b, p.stride);
+	case ROTATE: return load(p.a, 0) * load(p.b, 0) + load(p.a, partner(index[2]) - index[2]) * load(p.b, p.stride);
 	case ROTATIONS: return rotation();
-	case CAUSAL_MASK: return int(index[3]) <= int(loadWord(p.a)) ? 0 : uintBitsToFloat(0xff800000);
+	case CAUSAL_MASK: return int(index[3]) <= int(loadWord(p.a)) && (p.step == 0 || loadWord(p.a) - index[3] < p.step) ? 0 : uintBitsToFloat(0xff800000);
 	case CACHED_KEYS: return cached(KEYS);
 	case CACHED_VALUES: return cached(VALUES);
 	case IM2COL:

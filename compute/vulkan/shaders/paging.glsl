@@ -8,6 +8,9 @@ struct Paging {
 	uint heads, dim; // dim is padded to 16
 };
 
+// The room for scales after a block is not used: the numbers are F16.
+uint blockWords(Paging c) { return PAGE_TOKENS / 2 * c.dim + PAGE_TOKENS; }
+
 // checkedPosition returns a token's position, or NOWHERE if its page table doesn't reach it.
 uint checkedPosition(Paging c, uint token) {
 	uint position = Words(c.positions).at[token], table = Words(c.tables).at[token];
@@ -20,12 +23,12 @@ uint checkedPosition(Paging c, uint token) {
 uint blockOf(Paging c, uint entry, uint head) {
 	// Callers keep the entry in range, but Mesa's software driver also loads for threads that have left a loop.
 	uint page = Words(c.pages).at[min(entry, max(size(c.entries), 1) - 1)];
-	if (page < size(c.capacity)) return (2 * page * c.heads + head) * (PAGE_TOKENS / 2 * c.dim);
+	if (page < size(c.capacity)) return (2 * page * c.heads + head) * blockWords(c);
 	fail(c.faults, BAD_PAGE, page);
 	return NOWHERE;
 }
 
-uint valuesOf(Paging c, uint block) { return block + c.heads * (PAGE_TOKENS / 2 * c.dim); }
+uint valuesOf(Paging c, uint block) { return block + c.heads * blockWords(c); }
 
 // wordOf returns the word that holds value d of a key or value in a token's sequence, or NOWHERE.
 uint wordOf(Paging c, uint token, uint position, uint kind, uint head, uint d) {

@@ -69,6 +69,8 @@ var (
 	armAtLeast      = armForm{"fcmge D.4s, N.4s, M.4s", 0x6e20e400}
 	armSwapWords    = armForm{"rev64 D.4s, N.4s", 0x4ea00800}
 	armSwapDoubles  = armForm{"ext D.16b, N.16b, M.16b, #8", 0x6e004000}
+	armDotLow       = armForm{"smlal D.4s, N.4h, M.4h", 0x0e608000}
+	armDotHigh      = armForm{"smlal2 D.4s, N.8h, M.8h", 0x4e608000}
 	armInsertHigh   = armForm{"sli D.4s, N.4s, #16", 0x6f305400}
 )
 
@@ -232,6 +234,10 @@ func (a *arm64) sequence(in *instruction) {
 		a.move(sum, in.values[1])
 		a.encode(armForms[opMulAdd], sum, dst, x)
 		a.copyRegister(dst, sum)
+	case opDotShorts:
+		y := a.loaded(in.values[1])
+		a.encode(armDotLow, dst, x, y)
+		a.encode(armDotHigh, dst, x, y)
 	case opHalfToFloat:
 		a.encode(armNarrowWords, dst, x)
 		a.encode(armWidenHalves, dst, dst)

@@ -1,115 +1,111 @@
 package main
 
-// productRows must equal asm.ProductRows.
-const productRows = 6
+// weighedKeys must equal kernel.WeighedKeys.
+const weighedKeys = 64
 
-// generateProduct emits a tile of c = start + a·b. Attention uses it twice: queries by transposed
-// keys, and weights by values. Strides are in bytes; a start of zeros is a row with stride 0.
-//
-// Either a is floats and b is F16, and each output is one chain of multiply-adds in the order of
-// depth, so that its bits don't depend on the tile's size. Or both are int16, in pairs along the
-// depth, which doubles the speed; their sum is exact, and must fit an int32.
-func generateProduct(p *program, rows, vectors int, shorts bool) {
-	c, cStride := p.param("c", "*float32"), p.param("cStride", "int")
-	start, startStride := p.param("start", "*float32"), p.param("startStride", "int")
-	sums := make([][]value, rows)
-	for r := range sums {
-		if shorts {
-			sums[r] = each(vectors, func(int) value { return p.copyOf(bits(0)) })
-			continue
-		}
-		sums[r] = each(vectors, func(v int) value { return p.copyOf(memory(at(start, v*p.vectorBytes))) })
-		p.advanceBy(start, startStride)
-	}
-	aRows, aStride := []*register{p.param("a", "*float32")}, p.param("aStride", "int")
-	for r := 1; r < rows; r++ {
-		aRows = append(aRows, p.scalar(address{base: aRows[r-1], index: aStride, scale: 1}))
-	}
-	b, bStride, depth := p.param("b", "*uint16"), p.param("bStride", "int"), p.param("depth", "int")
-	ahead := p.param("ahead", "int") // from b to what the caller reads next
-	p.countDown(depth, 1, func() {
-		columnBytes, multiplyAdd := p.vectorBytes/2, func(sum, a, b value) { p.update(opMulAdd, sum, a, b) }
-		if shorts {
-			columnBytes, multiplyAdd = p.vectorBytes, p.dotShorts
-		}
-		for line := 0; line < vectors*columnBytes; line += 64 {
-			p.prefetch(address{base: b, index: ahead, scale: 1, offset: line})
-		}
-		columns := each(vectors, func(v int) value {
-			if shorts {
-				return p.copyOf(memory(at(b, v*columnBytes)))
+// generateRoundRows rounds rows to int16, each in a unit of its own: its length or its largest magnitude, over the top.
+// All the units come first, so that the rows' loads and roots overlap. Strides are in bytes.
+func generateRoundRows(p *program, byLength bool) {
+	p.params = append(p.params, param{"dst", "*float32"}, param{"dstStride", "int"})
+	units, src, srcStride := p.param("units", "*float32"), p.param("src", "*float32"), p.param("srcStride", "int")
+	rows := p.param("rows", "int")
+	p.params = append(p.params, param{"count", "int"})
+	top := p.floatParam("top")
+	p.countDown(rows, 1, func() {
+		size, cursor := p.copyOf(bits(0)), p.scalar(at(src, 0))
+		p.eachVector(p.reload("count"), []*register{cursor}, func() {
+			if x := p.load(cursor); byLength {
+				p.update(opMulAdd, size, x, x)
+			} else {
+				p.update(opMaxInt, size, size, p.abs(x)) // as an integer, NaN is the largest
 			}
-			return p.define(instruction{op: opLoadHalves, addresses: []address{at(b, v*columnBytes)}})
 		})
-		for r, row := range aRows {
-			factor := word(at(row, 0))
-			if !shorts || p.dot == unsignedDot { // otherwise the products need its register
-				factor = p.held(factor)
-			}
-			for v, column := range columns {
-				multiplyAdd(sums[r][v], column, factor)
-			}
+		if byLength {
+			size = p.do(opSqrt, p.reduce(opAdd, size))
+		} else {
+			size = p.reduce(opMaxInt, size)
 		}
-		p.advance(4, aRows...)
-		p.advanceBy(b, bStride)
+		p.store(opStoreFirst, at(units, 0), p.do(opDiv, p.do(opMax, float(1e-19), size), top))
+		p.advance(4, units)
+		p.advanceBy(src, srcStride)
 	})
-	if shorts {
-		start, startStride = p.reload("start"), p.reload("startStride")
-	}
-	for _, row := range sums {
-		for v, sum := range row {
-			if shorts {
-				sum = p.do(opAdd, p.do(opToFloat, sum), memory(at(start, v*p.vectorBytes)))
-			}
-			p.store(opStore, at(c, v*p.vectorBytes), sum)
-		}
-		if p.advanceBy(c, cStride); shorts {
-			p.advanceBy(start, startStride)
-		}
-	}
-}
-
-func (p *program) dotShorts(sum, a, b value) {
-	if p.dot == unsignedDot {
-		p.update(opDotShorts, sum, a, b)
-	} else {
-		p.update(opAddInt, sum, sum, p.do(opWidenPairs, a, b))
-	}
-}
-
-// generateToShorts rounds src*scale to int16.
-func generateToShorts(p *program) {
-	dst, src, count, scale := p.param("dst", "*uint16"), p.param("src", "*float32"), p.param("count", "int"), p.floatParam("scale")
-	p.eachVector(count, []*register{src}, func() {
-		rounded := p.do(opRound, p.do(opMul, scale, memory(at(src, 0))))
-		p.store(opStoreShorts, at(dst, 0), p.do(opAnd, rounded, bits(0xffff)))
-		p.advance(p.vectorBytes/2, dst)
+	dst, dstStride, one := p.reload("dst"), p.reload("dstStride"), p.held(float(1))
+	units, src = p.reload("units"), p.reload("src")
+	p.countDown(p.reload("rows"), 1, func() {
+		inverse, from, to := p.do(opDiv, one, word(at(units, 0))), p.scalar(at(src, 0)), p.scalar(at(dst, 0))
+		p.eachVector(p.reload("count"), []*register{from}, func() {
+			p.store(opStoreShorts, at(to, 0), p.do(opAnd, p.do(opRound, p.do(opMul, inverse, memory(at(from, 0)))), bits(0xffff)))
+			p.advance(p.vectorBytes/2, to)
+		})
+		p.advance(4, units)
+		p.advanceBy(src, srcStride)
+		p.advanceBy(dst, dstStride)
 	})
 }
 
-// generateExpToShorts rounds 2^(src*scale + shift) to int16, and returns the sum of the results.
-// That needs only 16 bits, so the polynomial is a short one.
-func generateExpToShorts(p *program) {
-	dst, src, count := p.param("dst", "*uint16"), p.param("src", "*float32"), p.param("count", "int")
-	scale, shift := p.floatParam("scale"), p.floatParam("shift")
-	low, round, sum := p.held(float(-2)), p.kept(float(3<<22)), p.copyOf(bits(0))
+// generateInterleave makes each two rows of count int16 into one row of pairs.
+func generateInterleave(p *program) {
+	dst, src, rowBytes, pairs := p.param("dst", "*float32"), p.param("src", "*float32"), p.param("rowBytes", "int"), p.param("pairs", "int")
+	p.params = append(p.params, param{"count", "int"})
+	p.countDown(pairs, 1, func() {
+		p.eachVector(p.reload("count"), []*register{dst}, func() {
+			even := p.define(instruction{op: opLoadShorts, addresses: []address{at(src, 0)}})
+			odd := p.define(instruction{op: opLoadShorts, addresses: []address{{src, rowBytes, 1, 0}}})
+			p.store(opStore, at(dst, 0), p.do(opOr, even, p.shift(odd, 16)))
+			p.advance(p.vectorBytes/2, src)
+		})
+		p.advanceBy(src, rowBytes)
+	})
+}
+
+// generateWeigh is the softmax between attention's two products: see kernel.Set.Weigh.
+func generateWeigh(p *program) {
+	scores, valueUnits := p.param("scores", "*float32"), p.param("valueUnits", "*float32")
+	units, unitStride, pages := p.param("units", "*float32"), p.param("unitStride", "int"), p.param("pages", "int")
+	shift, step := p.floatParam("shift"), p.floatParam("step")
+	power, sum := shortPower(p), p.copyOf(bits(0))
+	p.countDown(pages, 1, func() {
+		largest := float(1e-30)
+		for offset := 0; offset < 4*weighedKeys; offset += p.vectorBytes {
+			weight := power(p.do(opAdd, shift, memory(at(scores, offset))))
+			p.update(opAdd, sum, sum, weight)
+			weight = p.do(opMul, weight, memory(at(valueUnits, offset)))
+			p.store(opStore, at(scores, offset), weight)
+			largest = p.do(opMaxInt, weight, largest)
+		}
+		p.store(opStoreFirst, at(units, 0), p.do(opMul, p.reduce(opMaxInt, largest), step))
+		p.advance(4*weighedKeys, scores, valueUnits)
+		p.advanceBy(units, unitStride)
+	})
+	// In one loop, the wait for a page's unit would fill the CPU's queues.
+	scores, units = p.reload("scores"), p.reload("units")
+	codes, one := p.reload("scores"), p.held(float(1))
+	p.countDown(p.reload("pages"), 1, func() {
+		inverse := p.do(opDiv, one, word(at(units, 0)))
+		for offset := 0; offset < 4*weighedKeys; offset += p.vectorBytes {
+			p.store(opStoreShorts, at(codes, offset/2), p.do(opRound, p.do(opMul, inverse, memory(at(scores, offset)))))
+		}
+		p.advance(4*weighedKeys, scores)
+		p.advance(2*weighedKeys, codes)
+		p.advanceBy(units, unitStride)
+	})
+	p.returnFloat(p.reduce(opAdd, sum))
+}
+
+// shortPower computes 2^x to about 18 bits, for an x up to 0. It gives 0 from -127 down, and keeps NaN.
+func shortPower(p *program) func(x value) value {
+	low, round := p.held(float(-127)), p.kept(float(3<<22+127))
 	var terms []value
 	for _, term := range []float32{0.0095701, 0.0559179, 0.2402474, 0.6931218, 0.9999993} {
 		terms = append(terms, p.kept(float(term)))
 	}
-	p.eachVector(count, []*register{src}, func() {
-		x := p.held(memory(at(src, 0)))
-		p.update(opHorner, x, scale, shift)
+	return func(x value) value {
 		x = p.do(opMax, low, x)
-		rounded := p.do(opAdd, x, round) // the nearest integer is in its low bits
-		rest, power := p.do(opSub, x, p.do(opSub, rounded, round)), p.copyOf(terms[0])
+		rounded := p.do(opAdd, x, round) // the nearest integer, with the exponent's bias, is in its low bits
+		rest, sum := p.do(opSub, x, p.do(opSub, rounded, round)), p.copyOf(terms[0])
 		for _, term := range terms[1:] {
-			p.update(opHorner, power, rest, term)
+			p.update(opHorner, sum, rest, term)
 		}
-		weight := p.do(opRound, p.do(opAddInt, power, p.shift(rounded, 23)))
-		p.store(opStoreShorts, at(dst, 0), weight)
-		p.update(opAddInt, sum, sum, weight)
-		p.advance(p.vectorBytes/2, dst)
-	})
-	p.returnFloat(p.reduce(opAdd, p.do(opToFloat, sum)))
+		return p.do(opMul, sum, p.shift(rounded, 23))
+	}
 }

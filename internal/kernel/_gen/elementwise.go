@@ -180,6 +180,21 @@ func generateRotate(p *program) {
 	})
 }
 
+// generateRotateHalves is generateRotate for count pairs whose values are a distance apart.
+func generateRotateHalves(p *program) {
+	dst, src := p.param("dst", "*float32"), p.param("src", "*float32")
+	cos, sin, count, distance := p.param("cos", "*float32"), p.param("sin", "*float32"), p.param("count", "int"), p.param("distance", "int")
+	p.eachVector(count, []*register{dst, src, cos, sin}, func() {
+		side := func(row *register, i int) address { return []address{at(row, 0), {row, distance, 4, 0}}[i] }
+		x := each(2, func(i int) value { return p.held(memory(side(src, i))) })
+		for i := range x {
+			sum := p.do(opMul, x[i], memory(side(cos, i)))
+			p.update(opMulAdd, sum, x[1-i], memory(side(sin, i)))
+			p.store(opStore, side(dst, i), sum)
+		}
+	})
+}
+
 func generateToHalves(p *program) {
 	dst, src, count := p.param("dst", "*uint16"), p.param("src", "*float32"), p.param("count", "int")
 	p.eachVector(count, []*register{src}, func() {

@@ -119,7 +119,13 @@ func (s *kernelSet) addOthers() {
 		{"elementwise", "Affine", generateAffine},
 		{"elementwise", "Blend", generateBlend},
 		{"elementwise", "Rotate", generateRotate},
+		{"elementwise", "RotateHalves", generateRotateHalves},
+		{"attention", "DeltaStep", generateDeltaStep},
 		{"elementwise", "ToHalves", generateToHalves},
+		{"attention", "RoundByLength", func(p *program) { generateRoundRows(p, true) }},
+		{"attention", "RoundByLargest", func(p *program) { generateRoundRows(p, false) }},
+		{"attention", "Interleave", generateInterleave},
+		{"attention", "Weigh", generateWeigh},
 		{"reduce", "Sum", generateSum},
 		{"reduce", "Max", generateMax},
 		{"reduce", "SumSquares", generateSumSquares},
@@ -129,25 +135,6 @@ func (s *kernelSet) addOthers() {
 	} {
 		s.entry(k.name, s.add(k.file, k.name, k.generate))
 	}
-	s.addProducts("Half", false)
-	if s.dot != signedDot { // NEON multiplies int16 no faster than floats
-		s.addProducts("Short", true)
-		s.entry("ToShorts", s.add("attention", "ToShorts", generateToShorts))
-		s.entry("ExpToShorts", s.add("attention", "ExpToShorts", generateExpToShorts))
-	}
-}
-
-func (s *kernelSet) addProducts(kind string, shorts bool) {
-	var widths []string
-	for _, vectors := range []int{s.columnVectors, 1} {
-		var names []string
-		for rows := 1; rows <= productRows; rows++ {
-			name := fmt.Sprintf("%sProduct%dx%d", kind, rows, vectors*s.lanes())
-			names = append(names, s.add("attention", name, func(p *program) { generateProduct(p, rows, vectors, shorts) }))
-		}
-		widths = append(widths, "[ProductRows]Product{"+strings.Join(names, ", ")+"},\n")
-	}
-	s.entry(kind+"Products", "Products{\n"+strings.Join(widths, "")+"}")
 }
 
 func (s *kernelSet) bindings() string {

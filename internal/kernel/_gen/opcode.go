@@ -64,7 +64,7 @@ const (
 	opHalfToFloat // from the F16 in each lane's low half
 
 	opDot        // d += the 4 byte products of each lane; see dotKind
-	opDotShorts  // d += the 2 int16 products of each lane; with unsignedDot alone
+	opDotShorts  // d += the 2 int16 products of each lane; with signedDot, all lanes' first int16 come before their second
 	opMulPairs   // int16 sums of 2 products of unsigned a and signed b
 	opAddShorts  // of int16
 	opWidenPairs // int32 sums of 2 products of int16

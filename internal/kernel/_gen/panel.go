@@ -5,16 +5,18 @@ import (
 	"strings"
 )
 
-// panelRowBytes is one row of a packed panel: kernel.PanelColumns floats, or pairs of int16.
-const panelRowBytes = 64 * 4
+const (
+	// panelRowBytes is one row of a packed panel: kernel.PanelColumns floats, or pairs of int16.
+	panelRowBytes = 64 * 4
+	// productRows must equal asm.ProductRows.
+	productRows = 6
+)
 
-// addPanels adds the products of the backward pass.
+// addPanels adds the products of attention and of the backward pass.
 func (s *kernelSet) addPanels() {
 	s.addPanelTiles("Float", false)
-	if s.dot != signedDot { // NEON multiplies int16 no faster than floats
-		s.addPanelTiles("Short", true)
-		s.entry("PackPairs", s.add("panel", "PackPairs", generatePackPairs))
-	}
+	s.addPanelTiles("Short", true)
+	s.entry("PackPairs", s.add("panel", "PackPairs", generatePackPairs))
 }
 
 func (s *kernelSet) addPanelTiles(kind string, shorts bool) {
@@ -32,7 +34,7 @@ func (s *kernelSet) addPanelTiles(kind string, shorts bool) {
 
 // generatePanelTile emits a tile of c = start + a·b, for an a of any strides. They are in bytes, and k is 0.
 // With shorts, each word of a and b is two int16 along the depth, and the exact sums are multiplied by the
-// units of their row and column. It fetches a line from ahead of each row of b.
+// units of their row and column. It fetches as much from ahead of each row of b as it reads there.
 func generatePanelTile(p *program, rows, vectors int, shorts bool) {
 	for _, name := range []string{"c", "start"} {
 		p.params = append(p.params, param{name, "*float32"}, param{name + "Stride", "int"})
@@ -53,12 +55,21 @@ func generatePanelTile(p *program, rows, vectors int, shorts bool) {
 	}
 	k, aStep := p.param("k", "int"), p.param("aStep", "int")
 	b, bStride, depth, ahead := p.param("b", "*float32"), p.param("bStride", "int"), p.param("depth", "int"), p.param("ahead", "int")
+	arrange := func(v value) value { return v }
+	if shorts && p.dot == signedDot {
+		order := p.held(table([16]byte{0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15})) // see opDotShorts
+		arrange = func(v value) value { return p.do(opShuffle, v, order) }
+	}
 	p.countDown(depth, 1, func() {
-		p.prefetch(address{base: b, index: ahead, scale: 1})
-		columns := each(vectors, func(v int) value { return p.copyOf(memory(at(b, v*p.vectorBytes))) })
+		columns := each(vectors, func(v int) value {
+			if v*p.vectorBytes%64 == 0 {
+				p.prefetch(address{base: b, index: ahead, scale: 1, offset: v * p.vectorBytes})
+			}
+			return arrange(p.copyOf(memory(at(b, v*p.vectorBytes))))
+		})
 		for r, row := range aRows {
-			factor := word(address{base: row, index: k, scale: 1})
-			if vectors > 1 && (!shorts || p.dot == unsignedDot) { // otherwise the products need its register
+			factor := arrange(word(address{base: row, index: k, scale: 1}))
+			if vectors > 1 && (!shorts || p.dot != pairDot) { // otherwise the products need its register
 				factor = p.held(factor)
 			}
 			for v, column := range columns {
@@ -73,6 +84,14 @@ func generatePanelTile(p *program, rows, vectors int, shorts bool) {
 		p.advanceBy(b, bStride)
 	})
 	storePanelTile(p, sums, shorts)
+}
+
+func (p *program) dotShorts(sum, a, b value) {
+	if p.dot == pairDot {
+		p.update(opAddInt, sum, sum, p.do(opWidenPairs, a, b))
+	} else {
+		p.update(opDotShorts, sum, a, b)
+	}
 }
 
 func storePanelTile(p *program, sums [][]value, shorts bool) {

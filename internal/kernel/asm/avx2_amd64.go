@@ -24,27 +24,23 @@ var AVX2 = Table{
 		{"IQ4_NL", 0, avx2Quantize32, avx2MatmulIQ4NL},
 		{"IQ4_XS", 0, avx2Quantize32, avx2MatmulIQ4XS},
 	},
-	Mappings:   []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU, avx2Abs, avx2Sqrt, avx2FullLog, avx2FullExp, avx2Sin, avx2Cos, avx2Tanh, avx2Sigmoid, avx2ReLU, avx2GELUQuick, avx2NotFinite, avx2ToInt, avx2FromInt, avx2Maximum, avx2Minimum, avx2LeakyReLU, avx2WherePositive, avx2SiLUBack, avx2GELUBack, avx2GELUExactBack},
-	Affine:     avx2Affine,
-	Blend:      avx2Blend,
-	Rotate:     avx2Rotate,
-	ToHalves:   avx2ToHalves,
-	Sum:        avx2Sum,
-	Max:        avx2Max,
-	SumSquares: avx2SumSquares,
-	Exp:        avx2Exp,
-	SumExp:     avx2SumExp,
-	SkipBelow:  avx2SkipBelow,
-	HalfProducts: Products{
-		[ProductRows]Product{avx2HalfProduct1x16, avx2HalfProduct2x16, avx2HalfProduct3x16, avx2HalfProduct4x16, avx2HalfProduct5x16, avx2HalfProduct6x16},
-		[ProductRows]Product{avx2HalfProduct1x8, avx2HalfProduct2x8, avx2HalfProduct3x8, avx2HalfProduct4x8, avx2HalfProduct5x8, avx2HalfProduct6x8},
-	},
-	ShortProducts: Products{
-		[ProductRows]Product{avx2ShortProduct1x16, avx2ShortProduct2x16, avx2ShortProduct3x16, avx2ShortProduct4x16, avx2ShortProduct5x16, avx2ShortProduct6x16},
-		[ProductRows]Product{avx2ShortProduct1x8, avx2ShortProduct2x8, avx2ShortProduct3x8, avx2ShortProduct4x8, avx2ShortProduct5x8, avx2ShortProduct6x8},
-	},
-	ToShorts:       avx2ToShorts,
-	ExpToShorts:    avx2ExpToShorts,
+	Mappings:       []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU, avx2Abs, avx2Sqrt, avx2FullLog, avx2FullExp, avx2Sin, avx2Cos, avx2Tanh, avx2Sigmoid, avx2ReLU, avx2GELUQuick, avx2NotFinite, avx2ToInt, avx2FromInt, avx2Maximum, avx2Minimum, avx2LeakyReLU, avx2WherePositive, avx2SiLUBack, avx2GELUBack, avx2GELUExactBack},
+	Affine:         avx2Affine,
+	Blend:          avx2Blend,
+	Rotate:         avx2Rotate,
+	RotateHalves:   avx2RotateHalves,
+	DeltaStep:      avx2DeltaStep,
+	ToHalves:       avx2ToHalves,
+	RoundByLength:  avx2RoundByLength,
+	RoundByLargest: avx2RoundByLargest,
+	Interleave:     avx2Interleave,
+	Weigh:          avx2Weigh,
+	Sum:            avx2Sum,
+	Max:            avx2Max,
+	SumSquares:     avx2SumSquares,
+	Exp:            avx2Exp,
+	SumExp:         avx2SumExp,
+	SkipBelow:      avx2SkipBelow,
 	SquareProducts: [2][2]SquareProduct{{avx2SquareProduct4, avx2SquareProduct6}, {avx2SquareTransposedProduct4, avx2SquareTransposedProduct6}},
 	RoundEven:      avx2RoundEven,
 	RoundUneven:    avx2RoundUneven,
@@ -251,7 +247,25 @@ func avx2Blend(dst *float32, src *float32, count int, keep float32, take float32
 func avx2Rotate(dst *float32, src *float32, cos *float32, sin *float32, count int)
 
 //go:noescape
+func avx2RotateHalves(dst *float32, src *float32, cos *float32, sin *float32, count int, distance int)
+
+//go:noescape
+func avx2DeltaStep(out *float32, next *float32, state *float32, q *float32, k *float32, v *float32, depth int, decay float32, rate float32, overlap float32)
+
+//go:noescape
 func avx2ToHalves(dst *uint16, src *float32, count int)
+
+//go:noescape
+func avx2RoundByLength(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func avx2RoundByLargest(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func avx2Interleave(dst *float32, src *float32, rowBytes int, pairs int, count int)
+
+//go:noescape
+func avx2Weigh(scores *float32, valueUnits *float32, units *float32, unitStride int, pages int, shift float32, step float32) float32
 
 //go:noescape
 func avx2Sum(src *float32, count int) float32
@@ -270,84 +284,6 @@ func avx2SumExp(src *float32, count int, shift float32) float32
 
 //go:noescape
 func avx2SkipBelow(src *float32, count int, limit float32) int
-
-//go:noescape
-func avx2HalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2HalfProduct6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ShortProduct6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx2ToShorts(dst *uint16, src *float32, count int, scale float32)
-
-//go:noescape
-func avx2ExpToShorts(dst *uint16, src *float32, count int, scale float32, shift float32) float32
 
 //go:noescape
 func avx2SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)

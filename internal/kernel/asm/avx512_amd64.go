@@ -24,27 +24,23 @@ var AVX512 = Table{
 		{"IQ4_NL", 128, avx512Quantize32, avx512MatmulIQ4NL},
 		{"IQ4_XS", 128, avx512Quantize32, avx512MatmulIQ4XS},
 	},
-	Mappings:   []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU, avx512Abs, avx512Sqrt, avx512FullLog, avx512FullExp, avx512Sin, avx512Cos, avx512Tanh, avx512Sigmoid, avx512ReLU, avx512GELUQuick, avx512NotFinite, avx512ToInt, avx512FromInt, avx512Maximum, avx512Minimum, avx512LeakyReLU, avx512WherePositive, avx512SiLUBack, avx512GELUBack, avx512GELUExactBack},
-	Affine:     avx512Affine,
-	Blend:      avx512Blend,
-	Rotate:     avx512Rotate,
-	ToHalves:   avx512ToHalves,
-	Sum:        avx512Sum,
-	Max:        avx512Max,
-	SumSquares: avx512SumSquares,
-	Exp:        avx512Exp,
-	SumExp:     avx512SumExp,
-	SkipBelow:  avx512SkipBelow,
-	HalfProducts: Products{
-		[ProductRows]Product{avx512HalfProduct1x64, avx512HalfProduct2x64, avx512HalfProduct3x64, avx512HalfProduct4x64, avx512HalfProduct5x64, avx512HalfProduct6x64},
-		[ProductRows]Product{avx512HalfProduct1x16, avx512HalfProduct2x16, avx512HalfProduct3x16, avx512HalfProduct4x16, avx512HalfProduct5x16, avx512HalfProduct6x16},
-	},
-	ShortProducts: Products{
-		[ProductRows]Product{avx512ShortProduct1x64, avx512ShortProduct2x64, avx512ShortProduct3x64, avx512ShortProduct4x64, avx512ShortProduct5x64, avx512ShortProduct6x64},
-		[ProductRows]Product{avx512ShortProduct1x16, avx512ShortProduct2x16, avx512ShortProduct3x16, avx512ShortProduct4x16, avx512ShortProduct5x16, avx512ShortProduct6x16},
-	},
-	ToShorts:       avx512ToShorts,
-	ExpToShorts:    avx512ExpToShorts,
+	Mappings:       []Mapping{avx512Copy, avx512SiLU, avx512GELU, avx512GELUExact, avx512Add, avx512Sub, avx512Mul, avx512Div, avx512SwiGLU, avx512Abs, avx512Sqrt, avx512FullLog, avx512FullExp, avx512Sin, avx512Cos, avx512Tanh, avx512Sigmoid, avx512ReLU, avx512GELUQuick, avx512NotFinite, avx512ToInt, avx512FromInt, avx512Maximum, avx512Minimum, avx512LeakyReLU, avx512WherePositive, avx512SiLUBack, avx512GELUBack, avx512GELUExactBack},
+	Affine:         avx512Affine,
+	Blend:          avx512Blend,
+	Rotate:         avx512Rotate,
+	RotateHalves:   avx512RotateHalves,
+	DeltaStep:      avx512DeltaStep,
+	ToHalves:       avx512ToHalves,
+	RoundByLength:  avx512RoundByLength,
+	RoundByLargest: avx512RoundByLargest,
+	Interleave:     avx512Interleave,
+	Weigh:          avx512Weigh,
+	Sum:            avx512Sum,
+	Max:            avx512Max,
+	SumSquares:     avx512SumSquares,
+	Exp:            avx512Exp,
+	SumExp:         avx512SumExp,
+	SkipBelow:      avx512SkipBelow,
 	SquareProducts: [2][2]SquareProduct{{avx512SquareProduct4, avx512SquareProduct6}, {avx512SquareTransposedProduct4, avx512SquareTransposedProduct6}},
 	RoundEven:      avx512RoundEven,
 	RoundUneven:    avx512RoundUneven,
@@ -251,7 +247,25 @@ func avx512Blend(dst *float32, src *float32, count int, keep float32, take float
 func avx512Rotate(dst *float32, src *float32, cos *float32, sin *float32, count int)
 
 //go:noescape
+func avx512RotateHalves(dst *float32, src *float32, cos *float32, sin *float32, count int, distance int)
+
+//go:noescape
+func avx512DeltaStep(out *float32, next *float32, state *float32, q *float32, k *float32, v *float32, depth int, decay float32, rate float32, overlap float32)
+
+//go:noescape
 func avx512ToHalves(dst *uint16, src *float32, count int)
+
+//go:noescape
+func avx512RoundByLength(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func avx512RoundByLargest(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func avx512Interleave(dst *float32, src *float32, rowBytes int, pairs int, count int)
+
+//go:noescape
+func avx512Weigh(scores *float32, valueUnits *float32, units *float32, unitStride int, pages int, shift float32, step float32) float32
 
 //go:noescape
 func avx512Sum(src *float32, count int) float32
@@ -270,84 +284,6 @@ func avx512SumExp(src *float32, count int, shift float32) float32
 
 //go:noescape
 func avx512SkipBelow(src *float32, count int, limit float32) int
-
-//go:noescape
-func avx512HalfProduct1x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct2x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct3x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct4x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct5x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct6x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512HalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct1x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct2x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct3x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct4x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct5x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct6x64(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ShortProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avx512ToShorts(dst *uint16, src *float32, count int, scale float32)
-
-//go:noescape
-func avx512ExpToShorts(dst *uint16, src *float32, count int, scale float32, shift float32) float32
 
 //go:noescape
 func avx512SquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)

@@ -24,27 +24,23 @@ var AVXVNNI = Table{
 		{"IQ4_NL", 128, avx2Quantize32, avxvnniMatmulIQ4NL},
 		{"IQ4_XS", 128, avx2Quantize32, avxvnniMatmulIQ4XS},
 	},
-	Mappings:   []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU, avx2Abs, avx2Sqrt, avx2FullLog, avx2FullExp, avx2Sin, avx2Cos, avx2Tanh, avx2Sigmoid, avx2ReLU, avx2GELUQuick, avx2NotFinite, avx2ToInt, avx2FromInt, avx2Maximum, avx2Minimum, avx2LeakyReLU, avx2WherePositive, avx2SiLUBack, avx2GELUBack, avx2GELUExactBack},
-	Affine:     avx2Affine,
-	Blend:      avx2Blend,
-	Rotate:     avx2Rotate,
-	ToHalves:   avx2ToHalves,
-	Sum:        avx2Sum,
-	Max:        avx2Max,
-	SumSquares: avx2SumSquares,
-	Exp:        avx2Exp,
-	SumExp:     avx2SumExp,
-	SkipBelow:  avx2SkipBelow,
-	HalfProducts: Products{
-		[ProductRows]Product{avx2HalfProduct1x16, avx2HalfProduct2x16, avx2HalfProduct3x16, avx2HalfProduct4x16, avx2HalfProduct5x16, avx2HalfProduct6x16},
-		[ProductRows]Product{avx2HalfProduct1x8, avx2HalfProduct2x8, avx2HalfProduct3x8, avx2HalfProduct4x8, avx2HalfProduct5x8, avx2HalfProduct6x8},
-	},
-	ShortProducts: Products{
-		[ProductRows]Product{avxvnniShortProduct1x16, avxvnniShortProduct2x16, avxvnniShortProduct3x16, avxvnniShortProduct4x16, avxvnniShortProduct5x16, avxvnniShortProduct6x16},
-		[ProductRows]Product{avxvnniShortProduct1x8, avxvnniShortProduct2x8, avxvnniShortProduct3x8, avxvnniShortProduct4x8, avxvnniShortProduct5x8, avxvnniShortProduct6x8},
-	},
-	ToShorts:       avx2ToShorts,
-	ExpToShorts:    avx2ExpToShorts,
+	Mappings:       []Mapping{avx2Copy, avx2SiLU, avx2GELU, avx2GELUExact, avx2Add, avx2Sub, avx2Mul, avx2Div, avx2SwiGLU, avx2Abs, avx2Sqrt, avx2FullLog, avx2FullExp, avx2Sin, avx2Cos, avx2Tanh, avx2Sigmoid, avx2ReLU, avx2GELUQuick, avx2NotFinite, avx2ToInt, avx2FromInt, avx2Maximum, avx2Minimum, avx2LeakyReLU, avx2WherePositive, avx2SiLUBack, avx2GELUBack, avx2GELUExactBack},
+	Affine:         avx2Affine,
+	Blend:          avx2Blend,
+	Rotate:         avx2Rotate,
+	RotateHalves:   avx2RotateHalves,
+	DeltaStep:      avx2DeltaStep,
+	ToHalves:       avx2ToHalves,
+	RoundByLength:  avx2RoundByLength,
+	RoundByLargest: avx2RoundByLargest,
+	Interleave:     avx2Interleave,
+	Weigh:          avx2Weigh,
+	Sum:            avx2Sum,
+	Max:            avx2Max,
+	SumSquares:     avx2SumSquares,
+	Exp:            avx2Exp,
+	SumExp:         avx2SumExp,
+	SkipBelow:      avx2SkipBelow,
 	SquareProducts: [2][2]SquareProduct{{avx2SquareProduct4, avx2SquareProduct6}, {avx2SquareTransposedProduct4, avx2SquareTransposedProduct6}},
 	RoundEven:      avx2RoundEven,
 	RoundUneven:    avx2RoundUneven,
@@ -141,42 +137,6 @@ func avxvnniMatmulIQ4NL(sums *float32, weights *byte, rowBytes int, blocks int, 
 
 //go:noescape
 func avxvnniMatmulIQ4XS(sums *float32, weights *byte, rowBytes int, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)
-
-//go:noescape
-func avxvnniShortProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct1x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct2x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct3x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct4x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct5x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func avxvnniShortProduct6x8(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
 func avxvnniShortPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)

@@ -24,21 +24,23 @@ var NEON = Table{
 		{"IQ4_NL", 0, neonQuantize32, neonMatmulIQ4NL},
 		{"IQ4_XS", 0, neonQuantize32, neonMatmulIQ4XS},
 	},
-	Mappings:   []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU, neonAbs, neonSqrt, neonFullLog, neonFullExp, neonSin, neonCos, neonTanh, neonSigmoid, neonReLU, neonGELUQuick, neonNotFinite, neonToInt, neonFromInt, neonMaximum, neonMinimum, neonLeakyReLU, neonWherePositive, neonSiLUBack, neonGELUBack, neonGELUExactBack},
-	Affine:     neonAffine,
-	Blend:      neonBlend,
-	Rotate:     neonRotate,
-	ToHalves:   neonToHalves,
-	Sum:        neonSum,
-	Max:        neonMax,
-	SumSquares: neonSumSquares,
-	Exp:        neonExp,
-	SumExp:     neonSumExp,
-	SkipBelow:  neonSkipBelow,
-	HalfProducts: Products{
-		[ProductRows]Product{neonHalfProduct1x16, neonHalfProduct2x16, neonHalfProduct3x16, neonHalfProduct4x16, neonHalfProduct5x16, neonHalfProduct6x16},
-		[ProductRows]Product{neonHalfProduct1x4, neonHalfProduct2x4, neonHalfProduct3x4, neonHalfProduct4x4, neonHalfProduct5x4, neonHalfProduct6x4},
-	},
+	Mappings:       []Mapping{neonCopy, neonSiLU, neonGELU, neonGELUExact, neonAdd, neonSub, neonMul, neonDiv, neonSwiGLU, neonAbs, neonSqrt, neonFullLog, neonFullExp, neonSin, neonCos, neonTanh, neonSigmoid, neonReLU, neonGELUQuick, neonNotFinite, neonToInt, neonFromInt, neonMaximum, neonMinimum, neonLeakyReLU, neonWherePositive, neonSiLUBack, neonGELUBack, neonGELUExactBack},
+	Affine:         neonAffine,
+	Blend:          neonBlend,
+	Rotate:         neonRotate,
+	RotateHalves:   neonRotateHalves,
+	DeltaStep:      neonDeltaStep,
+	ToHalves:       neonToHalves,
+	RoundByLength:  neonRoundByLength,
+	RoundByLargest: neonRoundByLargest,
+	Interleave:     neonInterleave,
+	Weigh:          neonWeigh,
+	Sum:            neonSum,
+	Max:            neonMax,
+	SumSquares:     neonSumSquares,
+	Exp:            neonExp,
+	SumExp:         neonSumExp,
+	SkipBelow:      neonSkipBelow,
 	SquareProducts: [2][2]SquareProduct{{neonSquareProduct4, neonSquareProduct6}, {neonSquareTransposedProduct4, neonSquareTransposedProduct6}},
 	RoundEven:      neonRoundEven,
 	RoundUneven:    neonRoundUneven,
@@ -63,6 +65,11 @@ var NEON = Table{
 		{neonFloatPanel1x16, neonFloatPanel2x16, neonFloatPanel3x16, neonFloatPanel4x16, neonFloatPanel5x16, neonFloatPanel6x16},
 		{neonFloatPanel1x4, neonFloatPanel2x4, neonFloatPanel3x4, neonFloatPanel4x4, neonFloatPanel5x4, neonFloatPanel6x4},
 	},
+	ShortPanels: PanelTiles{
+		{neonShortPanel1x16, neonShortPanel2x16, neonShortPanel3x16, neonShortPanel4x16, neonShortPanel5x16, neonShortPanel6x16},
+		{neonShortPanel1x4, neonShortPanel2x4, neonShortPanel3x4, neonShortPanel4x4, neonShortPanel5x4, neonShortPanel6x4},
+	},
+	PackPairs: neonPackPairs,
 	Transpose: neonTranspose,
 	Expand:    neonExpand,
 	Unpackers: []Unpacker{
@@ -240,7 +247,25 @@ func neonBlend(dst *float32, src *float32, count int, keep float32, take float32
 func neonRotate(dst *float32, src *float32, cos *float32, sin *float32, count int)
 
 //go:noescape
+func neonRotateHalves(dst *float32, src *float32, cos *float32, sin *float32, count int, distance int)
+
+//go:noescape
+func neonDeltaStep(out *float32, next *float32, state *float32, q *float32, k *float32, v *float32, depth int, decay float32, rate float32, overlap float32)
+
+//go:noescape
 func neonToHalves(dst *uint16, src *float32, count int)
+
+//go:noescape
+func neonRoundByLength(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func neonRoundByLargest(dst *float32, dstStride int, units *float32, src *float32, srcStride int, rows int, count int, top float32)
+
+//go:noescape
+func neonInterleave(dst *float32, src *float32, rowBytes int, pairs int, count int)
+
+//go:noescape
+func neonWeigh(scores *float32, valueUnits *float32, units *float32, unitStride int, pages int, shift float32, step float32) float32
 
 //go:noescape
 func neonSum(src *float32, count int) float32
@@ -259,42 +284,6 @@ func neonSumExp(src *float32, count int, shift float32) float32
 
 //go:noescape
 func neonSkipBelow(src *float32, count int, limit float32) int
-
-//go:noescape
-func neonHalfProduct1x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct2x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct3x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct4x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct5x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct6x16(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct1x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct2x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct3x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct4x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct5x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
-
-//go:noescape
-func neonHalfProduct6x4(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride int, depth int, ahead int)
 
 //go:noescape
 func neonSquareProduct4(c *float32, a *float32, b *float32, depth int, ahead *float32)
@@ -409,6 +398,45 @@ func neonFloatPanel5x4(c *float32, cStride int, start *float32, startStride int,
 
 //go:noescape
 func neonFloatPanel6x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel1x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel2x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel3x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel4x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel5x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel6x16(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel1x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel2x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel3x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel4x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel5x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonShortPanel6x4(c *float32, cStride int, start *float32, startStride int, rowUnits *float32, columnUnits *float32, a *float32, aStride int, k int, aStep int, b *float32, bStride int, depth int, ahead int)
+
+//go:noescape
+func neonPackPairs(dst *float32, units *float32, src *float32, pairs int, length float32)
 
 //go:noescape
 func neonTranspose(dst *float32, dstStride int, src *float32, srcStride int, columns int)

@@ -2,893 +2,923 @@
 
 #include "textflag.h"
 
-TEXT ·neonHalfProduct1x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	MOVD b+48(FP), R3
-	MOVD bStride+56(FP), R4
-	MOVD depth+64(FP), R5
-	MOVD ahead+72(FP), R6
-	CMP $1, R5
-	BLT l2
-l1:
-	ADD R6<<0, R3, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R3), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R3), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R3), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R3), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 0(R2), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	ADD $4, R2, R2
-	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct2x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R3
-	MOVD b+48(FP), R4
-	MOVD bStride+56(FP), R5
-	MOVD depth+64(FP), R6
-	MOVD ahead+72(FP), R7
+TEXT ·neonDeltaStep(SB), NOSPLIT, $0-68
+	MOVD out+0(FP), R0
+	MOVD next+8(FP), R1
+	MOVD state+16(FP), R2
+	MOVD q+24(FP), R3
+	MOVD k+32(FP), R4
+	MOVD v+40(FP), R5
+	MOVD depth+48(FP), R6
+	FMOVS decay+56(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS rate+60(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS overlap+64(FP), F2
+	VDUP V2.S[0], V2.S4
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
 	CMP $1, R6
 	BLT l2
 l1:
-	ADD R7<<0, R4, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R4), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R4), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R4), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R4), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVS 0(R2), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	WORD $0x4e2ccd42 // fmla v2.4s, v10.4s, v12.4s
-	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
+	FMOVS 0(R4), F11
+	VDUP V11.S[0], V11.S4
 	FMOVS 0(R3), F12
 	VDUP V12.S[0], V12.S4
-	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	WORD $0x4e2ccd25 // fmla v5.4s, v9.4s, v12.4s
-	WORD $0x4e2ccd46 // fmla v6.4s, v10.4s, v12.4s
-	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
-	ADD $4, R2, R2
+	FMOVQ 0(R2), F13
+	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda7 // fmla v7.4s, v13.4s, v12.4s
+	FMOVQ 16(R2), F13
+	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda8 // fmla v8.4s, v13.4s, v12.4s
+	FMOVQ 32(R2), F13
+	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
+	WORD $0x4e2ccda9 // fmla v9.4s, v13.4s, v12.4s
+	FMOVQ 48(R2), F13
+	WORD $0x4e2bcda6 // fmla v6.4s, v13.4s, v11.4s
+	WORD $0x4e2ccdaa // fmla v10.4s, v13.4s, v12.4s
+	ADD $4, R4, R4
 	ADD $4, R3, R3
-	ADD R5<<0, R4, R4
+	ADD $256, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct3x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R3
-	MOVD b+48(FP), R5
-	MOVD bStride+56(FP), R6
-	MOVD depth+64(FP), R7
-	MOVD ahead+72(FP), R8
-	CMP $1, R7
-	BLT l2
-l1:
-	ADD R8<<0, R5, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 16(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 24(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 0(R2), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e30cd80 // fmla v0.4s, v12.4s, v16.4s
-	WORD $0x4e30cda1 // fmla v1.4s, v13.4s, v16.4s
-	WORD $0x4e30cdc2 // fmla v2.4s, v14.4s, v16.4s
-	WORD $0x4e30cde3 // fmla v3.4s, v15.4s, v16.4s
-	FMOVS 0(R4), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
-	WORD $0x4e30cda5 // fmla v5.4s, v13.4s, v16.4s
-	WORD $0x4e30cdc6 // fmla v6.4s, v14.4s, v16.4s
-	WORD $0x4e30cde7 // fmla v7.4s, v15.4s, v16.4s
-	FMOVS 0(R3), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e30cd88 // fmla v8.4s, v12.4s, v16.4s
-	WORD $0x4e30cda9 // fmla v9.4s, v13.4s, v16.4s
-	WORD $0x4e30cdca // fmla v10.4s, v14.4s, v16.4s
-	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R3, R3
-	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
-	CMP $1, R7
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct4x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVQ 48(R2), F15
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R3
-	MOVD b+48(FP), R6
-	MOVD bStride+56(FP), R7
-	MOVD depth+64(FP), R8
-	MOVD ahead+72(FP), R9
-	CMP $1, R8
-	BLT l2
-l1:
-	ADD R9<<0, R6, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R6), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R6), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R6), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R6), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R2), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce21 // fmla v1.4s, v17.4s, v20.4s
-	WORD $0x4e34ce42 // fmla v2.4s, v18.4s, v20.4s
-	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
-	FMOVS 0(R4), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
-	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
-	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
-	FMOVS 0(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x4e34ce08 // fmla v8.4s, v16.4s, v20.4s
-	WORD $0x4e34ce29 // fmla v9.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
-	FMOVS 0(R3), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x4e34ce0c // fmla v12.4s, v16.4s, v20.4s
-	WORD $0x4e34ce2d // fmla v13.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4e // fmla v14.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R3, R3
-	ADD R7<<0, R6, R6
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F12, 0(R0)
-	FMOVQ F13, 16(R0)
-	FMOVQ F14, 32(R0)
-	FMOVQ F15, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct5x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVQ 48(R2), F15
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	FMOVQ 48(R2), F19
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R6
-	ADD R3<<0, R6, R3
-	MOVD b+48(FP), R7
-	MOVD bStride+56(FP), R8
-	MOVD depth+64(FP), R9
-	MOVD ahead+72(FP), R10
-	CMP $1, R9
-	BLT l2
-l1:
-	ADD R10<<0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R7), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 8(R7), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 16(R7), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 24(R7), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 0(R2), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e38ce80 // fmla v0.4s, v20.4s, v24.4s
-	WORD $0x4e38cea1 // fmla v1.4s, v21.4s, v24.4s
-	WORD $0x4e38cec2 // fmla v2.4s, v22.4s, v24.4s
-	WORD $0x4e38cee3 // fmla v3.4s, v23.4s, v24.4s
-	FMOVS 0(R4), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e38ce84 // fmla v4.4s, v20.4s, v24.4s
-	WORD $0x4e38cea5 // fmla v5.4s, v21.4s, v24.4s
-	WORD $0x4e38cec6 // fmla v6.4s, v22.4s, v24.4s
-	WORD $0x4e38cee7 // fmla v7.4s, v23.4s, v24.4s
-	FMOVS 0(R5), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e38ce88 // fmla v8.4s, v20.4s, v24.4s
-	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
-	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
-	WORD $0x4e38ceeb // fmla v11.4s, v23.4s, v24.4s
-	FMOVS 0(R6), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e38ce8c // fmla v12.4s, v20.4s, v24.4s
-	WORD $0x4e38cead // fmla v13.4s, v21.4s, v24.4s
-	WORD $0x4e38cece // fmla v14.4s, v22.4s, v24.4s
-	WORD $0x4e38ceef // fmla v15.4s, v23.4s, v24.4s
-	FMOVS 0(R3), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e38ce90 // fmla v16.4s, v20.4s, v24.4s
-	WORD $0x4e38ceb1 // fmla v17.4s, v21.4s, v24.4s
-	WORD $0x4e38ced2 // fmla v18.4s, v22.4s, v24.4s
-	WORD $0x4e38cef3 // fmla v19.4s, v23.4s, v24.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R3, R3
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F12, 0(R0)
-	FMOVQ F13, 16(R0)
-	FMOVQ F14, 32(R0)
-	FMOVQ F15, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F16, 0(R0)
-	FMOVQ F17, 16(R0)
-	FMOVQ F18, 32(R0)
-	FMOVQ F19, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct6x16(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVQ 48(R2), F15
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	FMOVQ 48(R2), F19
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F20
-	FMOVQ 16(R2), F21
-	FMOVQ 32(R2), F22
-	FMOVQ 48(R2), F23
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R6
-	ADD R3<<0, R6, R7
-	ADD R3<<0, R7, R3
-	MOVD b+48(FP), R8
-	MOVD bStride+56(FP), R9
-	MOVD depth+64(FP), R10
-	MOVD ahead+72(FP), R11
-	CMP $1, R10
-	BLT l2
-l1:
-	ADD R11<<0, R8, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R8), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R8), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R8), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R8), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 0(R2), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf00 // fmla v0.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf21 // fmla v1.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf42 // fmla v2.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf63 // fmla v3.4s, v27.4s, v28.4s
-	FMOVS 0(R4), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf04 // fmla v4.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf25 // fmla v5.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf46 // fmla v6.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf67 // fmla v7.4s, v27.4s, v28.4s
-	FMOVS 0(R5), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf08 // fmla v8.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf29 // fmla v9.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf4a // fmla v10.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf6b // fmla v11.4s, v27.4s, v28.4s
-	FMOVS 0(R6), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf0c // fmla v12.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf2d // fmla v13.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf4e // fmla v14.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf6f // fmla v15.4s, v27.4s, v28.4s
-	FMOVS 0(R7), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf10 // fmla v16.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf31 // fmla v17.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf52 // fmla v18.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf73 // fmla v19.4s, v27.4s, v28.4s
-	FMOVS 0(R3), F28
-	VDUP V28.S[0], V28.S4
-	WORD $0x4e3ccf14 // fmla v20.4s, v24.4s, v28.4s
-	WORD $0x4e3ccf35 // fmla v21.4s, v25.4s, v28.4s
-	WORD $0x4e3ccf56 // fmla v22.4s, v26.4s, v28.4s
-	WORD $0x4e3ccf77 // fmla v23.4s, v27.4s, v28.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R3, R3
-	ADD R9<<0, R8, R8
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	FMOVQ F1, 16(R0)
-	FMOVQ F2, 32(R0)
-	FMOVQ F3, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F12, 0(R0)
-	FMOVQ F13, 16(R0)
-	FMOVQ F14, 32(R0)
-	FMOVQ F15, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F16, 0(R0)
-	FMOVQ F17, 16(R0)
-	FMOVQ F18, 32(R0)
-	FMOVQ F19, 48(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F20, 0(R0)
-	FMOVQ F21, 16(R0)
-	FMOVQ F22, 32(R0)
-	FMOVQ F23, 48(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct1x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	MOVD b+48(FP), R3
-	MOVD bStride+56(FP), R4
-	MOVD depth+64(FP), R5
-	MOVD ahead+72(FP), R6
-	CMP $1, R5
-	BLT l2
-l1:
-	ADD R6<<0, R3, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R3), F1
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	FMOVQ 0(R5), F31
+	WORD $0x4ea3d7e3 // fsub v3.4s, v31.4s, v3.4s
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e27dc07 // fmul v7.4s, v0.4s, v7.4s
+	WORD $0x4e23cc47 // fmla v7.4s, v2.4s, v3.4s
+	FMOVQ F7, 0(R0)
+	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F31
+	WORD $0x4ea4d7e4 // fsub v4.4s, v31.4s, v4.4s
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x6e28dc07 // fmul v7.4s, v0.4s, v8.4s
+	WORD $0x4e24cc47 // fmla v7.4s, v2.4s, v4.4s
+	FMOVQ F7, 16(R0)
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	FMOVQ 32(R5), F31
+	WORD $0x4ea5d7e5 // fsub v5.4s, v31.4s, v5.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e29dc07 // fmul v7.4s, v0.4s, v9.4s
+	WORD $0x4e25cc47 // fmla v7.4s, v2.4s, v5.4s
+	FMOVQ F7, 32(R0)
+	WORD $0x6e26dc06 // fmul v6.4s, v0.4s, v6.4s
+	FMOVQ 48(R5), F31
+	WORD $0x4ea6d7e6 // fsub v6.4s, v31.4s, v6.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x6e2adc06 // fmul v6.4s, v0.4s, v10.4s
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	FMOVQ F6, 48(R0)
+	MOVD state+16(FP), R0
+	MOVD k+32(FP), R2
+	MOVD depth+48(FP), R3
+	CMP $1, R3
+	BLT l4
+l3:
 	FMOVS 0(R2), F2
 	VDUP V2.S[0], V2.S4
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R0), F31
+	WORD $0x6e3fdc06 // fmul v6.4s, v0.4s, v31.4s
+	WORD $0x4e23cc46 // fmla v6.4s, v2.4s, v3.4s
+	FMOVQ F6, 0(R1)
+	FMOVQ 16(R0), F31
+	WORD $0x6e3fdc06 // fmul v6.4s, v0.4s, v31.4s
+	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
+	FMOVQ F6, 16(R1)
+	FMOVQ 32(R0), F31
+	WORD $0x6e3fdc06 // fmul v6.4s, v0.4s, v31.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	FMOVQ F6, 32(R1)
+	FMOVQ 48(R0), F31
+	WORD $0x6e3fdc06 // fmul v6.4s, v0.4s, v31.4s
+	WORD $0x4e21cc46 // fmla v6.4s, v2.4s, v1.4s
+	FMOVQ F6, 48(R1)
 	ADD $4, R2, R2
-	ADD R4<<0, R3, R3
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l3
+l4:
+	RET
+
+TEXT ·neonRoundByLength(SB), NOSPLIT, $0-60
+	MOVD units+16(FP), R0
+	MOVD src+24(FP), R1
+	MOVD srcStride+32(FP), R2
+	MOVD rows+40(FP), R3
+	FMOVS top+56(FP), F0
+	VDUP V0.S[0], V0.S4
+	CMP $1, R3
+	BLT l2
+l1:
+	VMOVI $0, V1.B16
+	ADD $0, R1, R4
+	MOVD count+48(FP), R5
+	CMP $4, R5
+	BLT l4
+l3:
+	FMOVQ 0(R4), F2
+	WORD $0x4e22cc41 // fmla v1.4s, v2.4s, v2.4s
+	ADD $16, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
+	BGE l3
+l4:
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e21f7e1 // fmax v1.4s, v31.4s, v1.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R0)
+	ADD $4, R0, R0
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l1
+l2:
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F0
+	MOVD units+16(FP), R3
+	MOVD src+24(FP), R4
+	MOVD rows+40(FP), R5
+	CMP $1, R5
+	BLT l6
+l5:
+	FMOVS 0(R3), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x6e3ffc01 // fdiv v1.4s, v0.4s, v31.4s
+	ADD $0, R4, R6
+	ADD $0, R0, R7
+	MOVD count+48(FP), R8
+	CMP $4, R8
+	BLT l8
+l7:
+	FMOVQ 0(R6), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 0(R7)
+	ADD $8, R7, R7
+	ADD $16, R6, R6
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l7
+l8:
+	ADD $4, R3, R3
+	ADD R2<<0, R4, R4
+	ADD R1<<0, R0, R0
 	ADD $-1, R5, R5
 	CMP $1, R5
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	ADD R1<<0, R0, R0
+	BGE l5
+l6:
 	RET
 
-TEXT ·neonHalfProduct2x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F1
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R3
-	MOVD b+48(FP), R4
-	MOVD bStride+56(FP), R5
-	MOVD depth+64(FP), R6
-	MOVD ahead+72(FP), R7
-	CMP $1, R6
+TEXT ·neonRoundByLargest(SB), NOSPLIT, $0-60
+	MOVD units+16(FP), R0
+	MOVD src+24(FP), R1
+	MOVD srcStride+32(FP), R2
+	MOVD rows+40(FP), R3
+	FMOVS top+56(FP), F0
+	VDUP V0.S[0], V0.S4
+	CMP $1, R3
 	BLT l2
 l1:
-	ADD R7<<0, R4, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R4), F2
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVS 0(R2), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVS 0(R3), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	ADD $4, R2, R2
-	ADD $4, R3, R3
-	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
+	VMOVI $0, V1.B16
+	ADD $0, R1, R4
+	MOVD count+48(FP), R5
+	CMP $4, R5
+	BLT l4
+l3:
+	FMOVQ 0(R4), F2
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	ADD $16, R4, R4
+	ADD $-4, R5, R5
+	CMP $4, R5
+	BGE l3
+l4:
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e21f7e1 // fmax v1.4s, v31.4s, v1.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R0)
+	ADD $4, R0, R0
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
 	BGE l1
 l2:
-	FMOVQ F0, 0(R0)
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F0
+	MOVD units+16(FP), R3
+	MOVD src+24(FP), R4
+	MOVD rows+40(FP), R5
+	CMP $1, R5
+	BLT l6
+l5:
+	FMOVS 0(R3), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x6e3ffc01 // fdiv v1.4s, v0.4s, v31.4s
+	ADD $0, R4, R6
+	ADD $0, R0, R7
+	MOVD count+48(FP), R8
+	CMP $4, R8
+	BLT l8
+l7:
+	FMOVQ 0(R6), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 0(R7)
+	ADD $8, R7, R7
+	ADD $16, R6, R6
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l7
+l8:
+	ADD $4, R3, R3
+	ADD R2<<0, R4, R4
 	ADD R1<<0, R0, R0
-	FMOVQ F1, 0(R0)
-	ADD R1<<0, R0, R0
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l5
+l6:
 	RET
 
-TEXT ·neonHalfProduct3x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F1
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F2
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R3
-	MOVD b+48(FP), R5
-	MOVD bStride+56(FP), R6
-	MOVD depth+64(FP), R7
-	MOVD ahead+72(FP), R8
-	CMP $1, R7
+TEXT ·neonInterleave(SB), NOSPLIT, $0-40
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD rowBytes+16(FP), R2
+	MOVD pairs+24(FP), R3
+	CMP $1, R3
 	BLT l2
 l1:
-	ADD R8<<0, R5, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R5), F3
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVS 0(R2), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVS 0(R4), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVS 0(R3), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R3, R3
-	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
-	CMP $1, R7
+	MOVD count+32(FP), R4
+	CMP $4, R4
+	BLT l4
+l3:
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	ADD R2<<0, R1, R15
+	FMOVD 0(R15), F1
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4f305421 // shl v1.4s, v1.4s, #16
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ F0, 0(R0)
+	ADD $8, R1, R1
+	ADD $16, R0, R0
+	ADD $-4, R4, R4
+	CMP $4, R4
+	BGE l3
+l4:
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
 	BGE l1
 l2:
-	FMOVQ F0, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F1, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F2, 0(R0)
-	ADD R1<<0, R0, R0
 	RET
 
-TEXT ·neonHalfProduct4x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F1
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F2
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F3
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R3
-	MOVD b+48(FP), R6
-	MOVD bStride+56(FP), R7
-	MOVD depth+64(FP), R8
-	MOVD ahead+72(FP), R9
-	CMP $1, R8
+TEXT ·neonWeigh(SB), NOSPLIT, $0-52
+	MOVD scores+0(FP), R0
+	MOVD valueUnits+8(FP), R1
+	MOVD units+16(FP), R2
+	MOVD unitStride+24(FP), R3
+	MOVD pages+32(FP), R4
+	FMOVS shift+40(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS step+44(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVD $k<>+64(SB), R15
+	FMOVQ (R15), F2
+	MOVD $k<>+80(SB), R15
+	FMOVQ (R15), F3
+	MOVD $k<>+96(SB), R15
+	FMOVQ (R15), F4
+	MOVD $k<>+112(SB), R15
+	FMOVQ (R15), F5
+	MOVD $k<>+128(SB), R15
+	FMOVQ (R15), F6
+	MOVD $k<>+144(SB), R15
+	FMOVQ (R15), F7
+	MOVD $k<>+160(SB), R15
+	FMOVQ (R15), F8
+	VMOVI $0, V9.B16
+	CMP $1, R4
 	BLT l2
 l1:
-	ADD R9<<0, R6, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R6), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVS 0(R2), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVS 0(R4), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVS 0(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	FMOVS 0(R3), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R3, R3
-	ADD R7<<0, R6, R6
-	ADD $-1, R8, R8
-	CMP $1, R8
+	FMOVQ 0(R0), F31
+	WORD $0x4e3fd40a // fadd v10.4s, v0.4s, v31.4s
+	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
+	WORD $0x4e23d54b // fadd v11.4s, v10.4s, v3.4s
+	WORD $0x4ea3d56c // fsub v12.4s, v11.4s, v3.4s
+	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
+	VMOV V4.B16, V12.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	VMOV V31.B16, V12.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	VMOV V31.B16, V12.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	VMOV V31.B16, V12.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	VMOV V31.B16, V12.B16
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	FMOVQ 0(R1), F31
+	WORD $0x6e3fdd4a // fmul v10.4s, v10.4s, v31.4s
+	FMOVQ F10, 0(R0)
+	MOVD $k<>+176(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4ebf654a // smax v10.4s, v10.4s, v31.4s
+	FMOVQ 16(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 16(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 16(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 32(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 32(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 32(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 48(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 48(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 48(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 64(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 64(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 64(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 80(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 80(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 80(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 96(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 96(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 96(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 112(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 112(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 112(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 128(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 128(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 128(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 144(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 144(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 144(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 160(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 160(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 160(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 176(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 176(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 176(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 192(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 192(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 192(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 208(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 208(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 208(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 224(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 224(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 224(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	FMOVQ 240(R0), F31
+	WORD $0x4e3fd40b // fadd v11.4s, v0.4s, v31.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4eadd56b // fsub v11.4s, v11.4s, v13.4s
+	VMOV V4.B16, V13.B16
+	VMOV V5.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V6.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V7.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	VMOV V8.B16, V31.B16
+	WORD $0x4e2bcdbf // fmla v31.4s, v13.4s, v11.4s
+	VMOV V31.B16, V13.B16
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	FMOVQ 240(R1), F31
+	WORD $0x6e3fdd6b // fmul v11.4s, v11.4s, v31.4s
+	FMOVQ F11, 240(R0)
+	WORD $0x4eaa656a // smax v10.4s, v11.4s, v10.4s
+	WORD $0x6e0a414b // ext v11.16b, v10.16b, v10.16b, #8
+	WORD $0x4eab654a // smax v10.4s, v10.4s, v11.4s
+	WORD $0x4ea0094b // rev64 v11.4s, v10.4s
+	WORD $0x4eab654a // smax v10.4s, v10.4s, v11.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	FMOVS F10, 0(R2)
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l1
 l2:
-	FMOVQ F0, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F1, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F2, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F3, 0(R0)
-	ADD R1<<0, R0, R0
+	MOVD scores+0(FP), R0
+	MOVD units+16(FP), R1
+	MOVD scores+0(FP), R2
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F0
+	MOVD pages+32(FP), R4
+	CMP $1, R4
+	BLT l4
+l3:
+	FMOVS 0(R1), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x6e3ffc01 // fdiv v1.4s, v0.4s, v31.4s
+	FMOVQ 0(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 0(R2)
+	FMOVQ 16(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 8(R2)
+	FMOVQ 32(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 16(R2)
+	FMOVQ 48(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 24(R2)
+	FMOVQ 64(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 32(R2)
+	FMOVQ 80(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 40(R2)
+	FMOVQ 96(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 48(R2)
+	FMOVQ 112(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 56(R2)
+	FMOVQ 128(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 64(R2)
+	FMOVQ 144(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 72(R2)
+	FMOVQ 160(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 80(R2)
+	FMOVQ 176(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 88(R2)
+	FMOVQ 192(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 96(R2)
+	FMOVQ 208(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 104(R2)
+	FMOVQ 224(R0), F31
+	WORD $0x6e3fdc22 // fmul v2.4s, v1.4s, v31.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e61285f // xtn v31.4h, v2.4s
+	FMOVD F31, 112(R2)
+	FMOVQ 240(R0), F31
+	WORD $0x6e3fdc21 // fmul v1.4s, v1.4s, v31.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x0e61283f // xtn v31.4h, v1.4s
+	FMOVD F31, 120(R2)
+	ADD $256, R0, R0
+	ADD $128, R2, R2
+	ADD R3<<0, R1, R1
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l3
+l4:
+	WORD $0x6e094120 // ext v0.16b, v9.16b, v9.16b, #8
+	WORD $0x4e20d520 // fadd v0.4s, v9.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, ret+48(FP)
 	RET
 
-TEXT ·neonHalfProduct5x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F1
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F2
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R6
-	ADD R3<<0, R6, R3
-	MOVD b+48(FP), R7
-	MOVD bStride+56(FP), R8
-	MOVD depth+64(FP), R9
-	MOVD ahead+72(FP), R10
-	CMP $1, R9
-	BLT l2
-l1:
-	ADD R10<<0, R7, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R7), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVS 0(R2), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	FMOVS 0(R4), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	FMOVS 0(R5), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	FMOVS 0(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVS 0(R3), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R3, R3
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F1, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F2, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F3, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	ADD R1<<0, R0, R0
-	RET
-
-TEXT ·neonHalfProduct6x4(SB), NOSPLIT, $0-80
-	MOVD c+0(FP), R0
-	MOVD cStride+8(FP), R1
-	MOVD start+16(FP), R2
-	MOVD startStride+24(FP), R3
-	FMOVQ 0(R2), F0
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F1
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F2
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F3
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F4
-	ADD R3<<0, R2, R2
-	FMOVQ 0(R2), F5
-	ADD R3<<0, R2, R2
-	MOVD a+32(FP), R2
-	MOVD aStride+40(FP), R3
-	ADD R3<<0, R2, R4
-	ADD R3<<0, R4, R5
-	ADD R3<<0, R5, R6
-	ADD R3<<0, R6, R7
-	ADD R3<<0, R7, R3
-	MOVD b+48(FP), R8
-	MOVD bStride+56(FP), R9
-	MOVD depth+64(FP), R10
-	MOVD ahead+72(FP), R11
-	CMP $1, R10
-	BLT l2
-l1:
-	ADD R11<<0, R8, R15
-	PRFM (R15), PLDL2KEEP
-	FMOVD 0(R8), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVS 0(R2), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVS 0(R4), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	FMOVS 0(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	FMOVS 0(R6), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	FMOVS 0(R7), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVS 0(R3), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R5, R5
-	ADD $4, R6, R6
-	ADD $4, R7, R7
-	ADD $4, R3, R3
-	ADD R9<<0, R8, R8
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l1
-l2:
-	FMOVQ F0, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F1, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F2, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F3, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F4, 0(R0)
-	ADD R1<<0, R0, R0
-	FMOVQ F5, 0(R0)
-	ADD R1<<0, R0, R0
-	RET
+DATA k<>+0(SB)/4, $0x1fec1e4a
+DATA k<>+4(SB)/4, $0x1fec1e4a
+DATA k<>+8(SB)/4, $0x1fec1e4a
+DATA k<>+12(SB)/4, $0x1fec1e4a
+DATA k<>+16(SB)/4, $0x3f800000
+DATA k<>+20(SB)/4, $0x3f800000
+DATA k<>+24(SB)/4, $0x3f800000
+DATA k<>+28(SB)/4, $0x3f800000
+DATA k<>+32(SB)/4, $0x0000ffff
+DATA k<>+36(SB)/4, $0x0000ffff
+DATA k<>+40(SB)/4, $0x0000ffff
+DATA k<>+44(SB)/4, $0x0000ffff
+DATA k<>+48(SB)/4, $0x7fffffff
+DATA k<>+52(SB)/4, $0x7fffffff
+DATA k<>+56(SB)/4, $0x7fffffff
+DATA k<>+60(SB)/4, $0x7fffffff
+DATA k<>+64(SB)/4, $0xc2fe0000
+DATA k<>+68(SB)/4, $0xc2fe0000
+DATA k<>+72(SB)/4, $0xc2fe0000
+DATA k<>+76(SB)/4, $0xc2fe0000
+DATA k<>+80(SB)/4, $0x4b40007f
+DATA k<>+84(SB)/4, $0x4b40007f
+DATA k<>+88(SB)/4, $0x4b40007f
+DATA k<>+92(SB)/4, $0x4b40007f
+DATA k<>+96(SB)/4, $0x3c1ccbe9
+DATA k<>+100(SB)/4, $0x3c1ccbe9
+DATA k<>+104(SB)/4, $0x3c1ccbe9
+DATA k<>+108(SB)/4, $0x3c1ccbe9
+DATA k<>+112(SB)/4, $0x3d650a2b
+DATA k<>+116(SB)/4, $0x3d650a2b
+DATA k<>+120(SB)/4, $0x3d650a2b
+DATA k<>+124(SB)/4, $0x3d650a2b
+DATA k<>+128(SB)/4, $0x3e76036a
+DATA k<>+132(SB)/4, $0x3e76036a
+DATA k<>+136(SB)/4, $0x3e76036a
+DATA k<>+140(SB)/4, $0x3e76036a
+DATA k<>+144(SB)/4, $0x3f31706e
+DATA k<>+148(SB)/4, $0x3f31706e
+DATA k<>+152(SB)/4, $0x3f31706e
+DATA k<>+156(SB)/4, $0x3f31706e
+DATA k<>+160(SB)/4, $0x3f7ffff4
+DATA k<>+164(SB)/4, $0x3f7ffff4
+DATA k<>+168(SB)/4, $0x3f7ffff4
+DATA k<>+172(SB)/4, $0x3f7ffff4
+DATA k<>+176(SB)/4, $0x0da24260
+DATA k<>+180(SB)/4, $0x0da24260
+DATA k<>+184(SB)/4, $0x0da24260
+DATA k<>+188(SB)/4, $0x0da24260
+GLOBL k<>(SB), RODATA|NOPTR, $192

@@ -2242,6 +2242,42 @@ l1:
 l2:
 	RET
 
+TEXT ·neonRotateHalves(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cos+16(FP), R2
+	MOVD sin+24(FP), R3
+	MOVD count+32(FP), R4
+	MOVD distance+40(FP), R5
+	CMP $4, R4
+	BLT l2
+l1:
+	FMOVQ 0(R1), F0
+	ADD R5<<2, R1, R15
+	FMOVQ 0(R15), F1
+	FMOVQ 0(R2), F31
+	WORD $0x6e3fdc02 // fmul v2.4s, v0.4s, v31.4s
+	FMOVQ 0(R3), F31
+	WORD $0x4e3fcc22 // fmla v2.4s, v1.4s, v31.4s
+	FMOVQ F2, 0(R0)
+	ADD R5<<2, R2, R15
+	FMOVQ 0(R15), F31
+	WORD $0x6e3fdc21 // fmul v1.4s, v1.4s, v31.4s
+	ADD R5<<2, R3, R15
+	FMOVQ 0(R15), F31
+	WORD $0x4e3fcc01 // fmla v1.4s, v0.4s, v31.4s
+	ADD R5<<2, R0, R15
+	FMOVQ F1, 0(R15)
+	ADD $16, R0, R0
+	ADD $16, R1, R1
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	ADD $-4, R4, R4
+	CMP $4, R4
+	BGE l1
+l2:
+	RET
+
 TEXT ·neonToHalves(SB), NOSPLIT, $0-24
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1

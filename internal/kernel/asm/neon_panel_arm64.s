@@ -1258,3 +1258,2259 @@ l2:
 	ADD R1<<0, R0, R0
 	ADD R3<<0, R2, R2
 	RET
+
+TEXT ·neonShortPanel1x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	MOVD k+64(FP), R1
+	MOVD aStep+72(FP), R2
+	MOVD b+80(FP), R3
+	MOVD bStride+88(FP), R4
+	MOVD depth+96(FP), R5
+	MOVD ahead+104(FP), R6
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F4
+	CMP $1, R5
+	BLT l2
+l1:
+	ADD R6<<0, R3, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R3), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	FMOVQ 16(R3), F6
+	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
+	FMOVQ 32(R3), F7
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	FMOVQ 48(R3), F8
+	WORD $0x4e040108 // tbl v8.16b, {v8.16b}, v4.16b
+	ADD R1<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0403e9 // tbl v9.16b, {v31.16b}, v4.16b
+	WORD $0x0e6980a0 // smlal v0.4s, v5.4h, v9.4h
+	WORD $0x4e6980a0 // smlal2 v0.4s, v5.8h, v9.8h
+	WORD $0x0e6980c1 // smlal v1.4s, v6.4h, v9.4h
+	WORD $0x4e6980c1 // smlal2 v1.4s, v6.8h, v9.8h
+	WORD $0x0e6980e2 // smlal v2.4s, v7.4h, v9.4h
+	WORD $0x4e6980e2 // smlal2 v2.4s, v7.8h, v9.8h
+	WORD $0x0e698103 // smlal v3.4s, v8.4h, v9.4h
+	WORD $0x4e698103 // smlal2 v3.4s, v8.8h, v9.8h
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F4
+	VDUP V4.S[0], V4.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e24cc1f // fmla v31.4s, v0.4s, v4.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel2x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R1
+	MOVD k+64(FP), R2
+	MOVD aStep+72(FP), R3
+	MOVD b+80(FP), R4
+	MOVD bStride+88(FP), R5
+	MOVD depth+96(FP), R6
+	MOVD ahead+104(FP), R7
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F8
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD R7<<0, R4, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R4), F9
+	WORD $0x4e080129 // tbl v9.16b, {v9.16b}, v8.16b
+	FMOVQ 16(R4), F10
+	WORD $0x4e08014a // tbl v10.16b, {v10.16b}, v8.16b
+	FMOVQ 32(R4), F11
+	WORD $0x4e08016b // tbl v11.16b, {v11.16b}, v8.16b
+	FMOVQ 48(R4), F12
+	WORD $0x4e08018c // tbl v12.16b, {v12.16b}, v8.16b
+	ADD R2<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0803ed // tbl v13.16b, {v31.16b}, v8.16b
+	WORD $0x0e6d8120 // smlal v0.4s, v9.4h, v13.4h
+	WORD $0x4e6d8120 // smlal2 v0.4s, v9.8h, v13.8h
+	WORD $0x0e6d8141 // smlal v1.4s, v10.4h, v13.4h
+	WORD $0x4e6d8141 // smlal2 v1.4s, v10.8h, v13.8h
+	WORD $0x0e6d8162 // smlal v2.4s, v11.4h, v13.4h
+	WORD $0x4e6d8162 // smlal2 v2.4s, v11.8h, v13.8h
+	WORD $0x0e6d8183 // smlal v3.4s, v12.4h, v13.4h
+	WORD $0x4e6d8183 // smlal2 v3.4s, v12.8h, v13.8h
+	ADD R2<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0803ed // tbl v13.16b, {v31.16b}, v8.16b
+	WORD $0x0e6d8124 // smlal v4.4s, v9.4h, v13.4h
+	WORD $0x4e6d8124 // smlal2 v4.4s, v9.8h, v13.8h
+	WORD $0x0e6d8145 // smlal v5.4s, v10.4h, v13.4h
+	WORD $0x4e6d8145 // smlal2 v5.4s, v10.8h, v13.8h
+	WORD $0x0e6d8166 // smlal v6.4s, v11.4h, v13.4h
+	WORD $0x4e6d8166 // smlal2 v6.4s, v11.8h, v13.8h
+	WORD $0x0e6d8187 // smlal v7.4s, v12.4h, v13.4h
+	WORD $0x4e6d8187 // smlal2 v7.4s, v12.8h, v13.8h
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F8
+	VDUP V8.S[0], V8.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e28cc1f // fmla v31.4s, v0.4s, v8.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d8c0 // scvtf v0.4s, v6.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d8e0 // scvtf v0.4s, v7.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel3x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R1
+	MOVD k+64(FP), R3
+	MOVD aStep+72(FP), R4
+	MOVD b+80(FP), R5
+	MOVD bStride+88(FP), R6
+	MOVD depth+96(FP), R7
+	MOVD ahead+104(FP), R8
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F12
+	CMP $1, R7
+	BLT l2
+l1:
+	ADD R8<<0, R5, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R5), F13
+	WORD $0x4e0c01ad // tbl v13.16b, {v13.16b}, v12.16b
+	FMOVQ 16(R5), F14
+	WORD $0x4e0c01ce // tbl v14.16b, {v14.16b}, v12.16b
+	FMOVQ 32(R5), F15
+	WORD $0x4e0c01ef // tbl v15.16b, {v15.16b}, v12.16b
+	FMOVQ 48(R5), F16
+	WORD $0x4e0c0210 // tbl v16.16b, {v16.16b}, v12.16b
+	ADD R3<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0c03f1 // tbl v17.16b, {v31.16b}, v12.16b
+	WORD $0x0e7181a0 // smlal v0.4s, v13.4h, v17.4h
+	WORD $0x4e7181a0 // smlal2 v0.4s, v13.8h, v17.8h
+	WORD $0x0e7181c1 // smlal v1.4s, v14.4h, v17.4h
+	WORD $0x4e7181c1 // smlal2 v1.4s, v14.8h, v17.8h
+	WORD $0x0e7181e2 // smlal v2.4s, v15.4h, v17.4h
+	WORD $0x4e7181e2 // smlal2 v2.4s, v15.8h, v17.8h
+	WORD $0x0e718203 // smlal v3.4s, v16.4h, v17.4h
+	WORD $0x4e718203 // smlal2 v3.4s, v16.8h, v17.8h
+	ADD R3<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0c03f1 // tbl v17.16b, {v31.16b}, v12.16b
+	WORD $0x0e7181a4 // smlal v4.4s, v13.4h, v17.4h
+	WORD $0x4e7181a4 // smlal2 v4.4s, v13.8h, v17.8h
+	WORD $0x0e7181c5 // smlal v5.4s, v14.4h, v17.4h
+	WORD $0x4e7181c5 // smlal2 v5.4s, v14.8h, v17.8h
+	WORD $0x0e7181e6 // smlal v6.4s, v15.4h, v17.4h
+	WORD $0x4e7181e6 // smlal2 v6.4s, v15.8h, v17.8h
+	WORD $0x0e718207 // smlal v7.4s, v16.4h, v17.4h
+	WORD $0x4e718207 // smlal2 v7.4s, v16.8h, v17.8h
+	ADD R3<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0c03f1 // tbl v17.16b, {v31.16b}, v12.16b
+	WORD $0x0e7181a8 // smlal v8.4s, v13.4h, v17.4h
+	WORD $0x4e7181a8 // smlal2 v8.4s, v13.8h, v17.8h
+	WORD $0x0e7181c9 // smlal v9.4s, v14.4h, v17.4h
+	WORD $0x4e7181c9 // smlal2 v9.4s, v14.8h, v17.8h
+	WORD $0x0e7181ea // smlal v10.4s, v15.4h, v17.4h
+	WORD $0x4e7181ea // smlal2 v10.4s, v15.8h, v17.8h
+	WORD $0x0e71820b // smlal v11.4s, v16.4h, v17.4h
+	WORD $0x4e71820b // smlal2 v11.4s, v16.8h, v17.8h
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F12
+	VDUP V12.S[0], V12.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e2ccc1f // fmla v31.4s, v0.4s, v12.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d8c0 // scvtf v0.4s, v6.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d8e0 // scvtf v0.4s, v7.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d900 // scvtf v0.4s, v8.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d920 // scvtf v0.4s, v9.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d940 // scvtf v0.4s, v10.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d960 // scvtf v0.4s, v11.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel4x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R1
+	MOVD k+64(FP), R4
+	MOVD aStep+72(FP), R5
+	MOVD b+80(FP), R6
+	MOVD bStride+88(FP), R7
+	MOVD depth+96(FP), R8
+	MOVD ahead+104(FP), R9
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F16
+	CMP $1, R8
+	BLT l2
+l1:
+	ADD R9<<0, R6, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R6), F17
+	WORD $0x4e100231 // tbl v17.16b, {v17.16b}, v16.16b
+	FMOVQ 16(R6), F18
+	WORD $0x4e100252 // tbl v18.16b, {v18.16b}, v16.16b
+	FMOVQ 32(R6), F19
+	WORD $0x4e100273 // tbl v19.16b, {v19.16b}, v16.16b
+	FMOVQ 48(R6), F20
+	WORD $0x4e100294 // tbl v20.16b, {v20.16b}, v16.16b
+	ADD R4<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1003f5 // tbl v21.16b, {v31.16b}, v16.16b
+	WORD $0x0e758220 // smlal v0.4s, v17.4h, v21.4h
+	WORD $0x4e758220 // smlal2 v0.4s, v17.8h, v21.8h
+	WORD $0x0e758241 // smlal v1.4s, v18.4h, v21.4h
+	WORD $0x4e758241 // smlal2 v1.4s, v18.8h, v21.8h
+	WORD $0x0e758262 // smlal v2.4s, v19.4h, v21.4h
+	WORD $0x4e758262 // smlal2 v2.4s, v19.8h, v21.8h
+	WORD $0x0e758283 // smlal v3.4s, v20.4h, v21.4h
+	WORD $0x4e758283 // smlal2 v3.4s, v20.8h, v21.8h
+	ADD R4<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1003f5 // tbl v21.16b, {v31.16b}, v16.16b
+	WORD $0x0e758224 // smlal v4.4s, v17.4h, v21.4h
+	WORD $0x4e758224 // smlal2 v4.4s, v17.8h, v21.8h
+	WORD $0x0e758245 // smlal v5.4s, v18.4h, v21.4h
+	WORD $0x4e758245 // smlal2 v5.4s, v18.8h, v21.8h
+	WORD $0x0e758266 // smlal v6.4s, v19.4h, v21.4h
+	WORD $0x4e758266 // smlal2 v6.4s, v19.8h, v21.8h
+	WORD $0x0e758287 // smlal v7.4s, v20.4h, v21.4h
+	WORD $0x4e758287 // smlal2 v7.4s, v20.8h, v21.8h
+	ADD R4<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1003f5 // tbl v21.16b, {v31.16b}, v16.16b
+	WORD $0x0e758228 // smlal v8.4s, v17.4h, v21.4h
+	WORD $0x4e758228 // smlal2 v8.4s, v17.8h, v21.8h
+	WORD $0x0e758249 // smlal v9.4s, v18.4h, v21.4h
+	WORD $0x4e758249 // smlal2 v9.4s, v18.8h, v21.8h
+	WORD $0x0e75826a // smlal v10.4s, v19.4h, v21.4h
+	WORD $0x4e75826a // smlal2 v10.4s, v19.8h, v21.8h
+	WORD $0x0e75828b // smlal v11.4s, v20.4h, v21.4h
+	WORD $0x4e75828b // smlal2 v11.4s, v20.8h, v21.8h
+	ADD R4<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1003f5 // tbl v21.16b, {v31.16b}, v16.16b
+	WORD $0x0e75822c // smlal v12.4s, v17.4h, v21.4h
+	WORD $0x4e75822c // smlal2 v12.4s, v17.8h, v21.8h
+	WORD $0x0e75824d // smlal v13.4s, v18.4h, v21.4h
+	WORD $0x4e75824d // smlal2 v13.4s, v18.8h, v21.8h
+	WORD $0x0e75826e // smlal v14.4s, v19.4h, v21.4h
+	WORD $0x4e75826e // smlal2 v14.4s, v19.8h, v21.8h
+	WORD $0x0e75828f // smlal v15.4s, v20.4h, v21.4h
+	WORD $0x4e75828f // smlal2 v15.4s, v20.8h, v21.8h
+	ADD R5<<0, R4, R4
+	ADD R7<<0, R6, R6
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F16
+	VDUP V16.S[0], V16.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e30cc1f // fmla v31.4s, v0.4s, v16.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d8c0 // scvtf v0.4s, v6.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d8e0 // scvtf v0.4s, v7.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d900 // scvtf v0.4s, v8.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d920 // scvtf v0.4s, v9.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d940 // scvtf v0.4s, v10.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d960 // scvtf v0.4s, v11.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d980 // scvtf v0.4s, v12.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d9a0 // scvtf v0.4s, v13.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d9c0 // scvtf v0.4s, v14.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d9e0 // scvtf v0.4s, v15.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel5x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R4
+	ADD R1<<0, R4, R1
+	MOVD k+64(FP), R5
+	MOVD aStep+72(FP), R6
+	MOVD b+80(FP), R7
+	MOVD bStride+88(FP), R8
+	MOVD depth+96(FP), R9
+	MOVD ahead+104(FP), R10
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F20
+	CMP $1, R9
+	BLT l2
+l1:
+	ADD R10<<0, R7, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R7), F21
+	WORD $0x4e1402b5 // tbl v21.16b, {v21.16b}, v20.16b
+	FMOVQ 16(R7), F22
+	WORD $0x4e1402d6 // tbl v22.16b, {v22.16b}, v20.16b
+	FMOVQ 32(R7), F23
+	WORD $0x4e1402f7 // tbl v23.16b, {v23.16b}, v20.16b
+	FMOVQ 48(R7), F24
+	WORD $0x4e140318 // tbl v24.16b, {v24.16b}, v20.16b
+	ADD R5<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1403f9 // tbl v25.16b, {v31.16b}, v20.16b
+	WORD $0x0e7982a0 // smlal v0.4s, v21.4h, v25.4h
+	WORD $0x4e7982a0 // smlal2 v0.4s, v21.8h, v25.8h
+	WORD $0x0e7982c1 // smlal v1.4s, v22.4h, v25.4h
+	WORD $0x4e7982c1 // smlal2 v1.4s, v22.8h, v25.8h
+	WORD $0x0e7982e2 // smlal v2.4s, v23.4h, v25.4h
+	WORD $0x4e7982e2 // smlal2 v2.4s, v23.8h, v25.8h
+	WORD $0x0e798303 // smlal v3.4s, v24.4h, v25.4h
+	WORD $0x4e798303 // smlal2 v3.4s, v24.8h, v25.8h
+	ADD R5<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1403f9 // tbl v25.16b, {v31.16b}, v20.16b
+	WORD $0x0e7982a4 // smlal v4.4s, v21.4h, v25.4h
+	WORD $0x4e7982a4 // smlal2 v4.4s, v21.8h, v25.8h
+	WORD $0x0e7982c5 // smlal v5.4s, v22.4h, v25.4h
+	WORD $0x4e7982c5 // smlal2 v5.4s, v22.8h, v25.8h
+	WORD $0x0e7982e6 // smlal v6.4s, v23.4h, v25.4h
+	WORD $0x4e7982e6 // smlal2 v6.4s, v23.8h, v25.8h
+	WORD $0x0e798307 // smlal v7.4s, v24.4h, v25.4h
+	WORD $0x4e798307 // smlal2 v7.4s, v24.8h, v25.8h
+	ADD R5<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1403f9 // tbl v25.16b, {v31.16b}, v20.16b
+	WORD $0x0e7982a8 // smlal v8.4s, v21.4h, v25.4h
+	WORD $0x4e7982a8 // smlal2 v8.4s, v21.8h, v25.8h
+	WORD $0x0e7982c9 // smlal v9.4s, v22.4h, v25.4h
+	WORD $0x4e7982c9 // smlal2 v9.4s, v22.8h, v25.8h
+	WORD $0x0e7982ea // smlal v10.4s, v23.4h, v25.4h
+	WORD $0x4e7982ea // smlal2 v10.4s, v23.8h, v25.8h
+	WORD $0x0e79830b // smlal v11.4s, v24.4h, v25.4h
+	WORD $0x4e79830b // smlal2 v11.4s, v24.8h, v25.8h
+	ADD R5<<0, R4, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1403f9 // tbl v25.16b, {v31.16b}, v20.16b
+	WORD $0x0e7982ac // smlal v12.4s, v21.4h, v25.4h
+	WORD $0x4e7982ac // smlal2 v12.4s, v21.8h, v25.8h
+	WORD $0x0e7982cd // smlal v13.4s, v22.4h, v25.4h
+	WORD $0x4e7982cd // smlal2 v13.4s, v22.8h, v25.8h
+	WORD $0x0e7982ee // smlal v14.4s, v23.4h, v25.4h
+	WORD $0x4e7982ee // smlal2 v14.4s, v23.8h, v25.8h
+	WORD $0x0e79830f // smlal v15.4s, v24.4h, v25.4h
+	WORD $0x4e79830f // smlal2 v15.4s, v24.8h, v25.8h
+	ADD R5<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1403f9 // tbl v25.16b, {v31.16b}, v20.16b
+	WORD $0x0e7982b0 // smlal v16.4s, v21.4h, v25.4h
+	WORD $0x4e7982b0 // smlal2 v16.4s, v21.8h, v25.8h
+	WORD $0x0e7982d1 // smlal v17.4s, v22.4h, v25.4h
+	WORD $0x4e7982d1 // smlal2 v17.4s, v22.8h, v25.8h
+	WORD $0x0e7982f2 // smlal v18.4s, v23.4h, v25.4h
+	WORD $0x4e7982f2 // smlal2 v18.4s, v23.8h, v25.8h
+	WORD $0x0e798313 // smlal v19.4s, v24.4h, v25.4h
+	WORD $0x4e798313 // smlal2 v19.4s, v24.8h, v25.8h
+	ADD R6<<0, R5, R5
+	ADD R8<<0, R7, R7
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F20
+	VDUP V20.S[0], V20.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e34cc1f // fmla v31.4s, v0.4s, v20.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d8c0 // scvtf v0.4s, v6.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d8e0 // scvtf v0.4s, v7.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d900 // scvtf v0.4s, v8.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d920 // scvtf v0.4s, v9.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d940 // scvtf v0.4s, v10.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d960 // scvtf v0.4s, v11.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d980 // scvtf v0.4s, v12.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d9a0 // scvtf v0.4s, v13.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d9c0 // scvtf v0.4s, v14.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d9e0 // scvtf v0.4s, v15.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21da00 // scvtf v0.4s, v16.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21da20 // scvtf v0.4s, v17.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21da40 // scvtf v0.4s, v18.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21da60 // scvtf v0.4s, v19.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel6x16(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R4
+	ADD R1<<0, R4, R5
+	ADD R1<<0, R5, R1
+	MOVD k+64(FP), R6
+	MOVD aStep+72(FP), R7
+	MOVD b+80(FP), R8
+	MOVD bStride+88(FP), R9
+	MOVD depth+96(FP), R10
+	MOVD ahead+104(FP), R11
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F24
+	CMP $1, R10
+	BLT l2
+l1:
+	ADD R11<<0, R8, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R8), F25
+	WORD $0x4e180339 // tbl v25.16b, {v25.16b}, v24.16b
+	FMOVQ 16(R8), F26
+	WORD $0x4e18035a // tbl v26.16b, {v26.16b}, v24.16b
+	FMOVQ 32(R8), F27
+	WORD $0x4e18037b // tbl v27.16b, {v27.16b}, v24.16b
+	FMOVQ 48(R8), F28
+	WORD $0x4e18039c // tbl v28.16b, {v28.16b}, v24.16b
+	ADD R6<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d8320 // smlal v0.4s, v25.4h, v29.4h
+	WORD $0x4e7d8320 // smlal2 v0.4s, v25.8h, v29.8h
+	WORD $0x0e7d8341 // smlal v1.4s, v26.4h, v29.4h
+	WORD $0x4e7d8341 // smlal2 v1.4s, v26.8h, v29.8h
+	WORD $0x0e7d8362 // smlal v2.4s, v27.4h, v29.4h
+	WORD $0x4e7d8362 // smlal2 v2.4s, v27.8h, v29.8h
+	WORD $0x0e7d8383 // smlal v3.4s, v28.4h, v29.4h
+	WORD $0x4e7d8383 // smlal2 v3.4s, v28.8h, v29.8h
+	ADD R6<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d8324 // smlal v4.4s, v25.4h, v29.4h
+	WORD $0x4e7d8324 // smlal2 v4.4s, v25.8h, v29.8h
+	WORD $0x0e7d8345 // smlal v5.4s, v26.4h, v29.4h
+	WORD $0x4e7d8345 // smlal2 v5.4s, v26.8h, v29.8h
+	WORD $0x0e7d8366 // smlal v6.4s, v27.4h, v29.4h
+	WORD $0x4e7d8366 // smlal2 v6.4s, v27.8h, v29.8h
+	WORD $0x0e7d8387 // smlal v7.4s, v28.4h, v29.4h
+	WORD $0x4e7d8387 // smlal2 v7.4s, v28.8h, v29.8h
+	ADD R6<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d8328 // smlal v8.4s, v25.4h, v29.4h
+	WORD $0x4e7d8328 // smlal2 v8.4s, v25.8h, v29.8h
+	WORD $0x0e7d8349 // smlal v9.4s, v26.4h, v29.4h
+	WORD $0x4e7d8349 // smlal2 v9.4s, v26.8h, v29.8h
+	WORD $0x0e7d836a // smlal v10.4s, v27.4h, v29.4h
+	WORD $0x4e7d836a // smlal2 v10.4s, v27.8h, v29.8h
+	WORD $0x0e7d838b // smlal v11.4s, v28.4h, v29.4h
+	WORD $0x4e7d838b // smlal2 v11.4s, v28.8h, v29.8h
+	ADD R6<<0, R4, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d832c // smlal v12.4s, v25.4h, v29.4h
+	WORD $0x4e7d832c // smlal2 v12.4s, v25.8h, v29.8h
+	WORD $0x0e7d834d // smlal v13.4s, v26.4h, v29.4h
+	WORD $0x4e7d834d // smlal2 v13.4s, v26.8h, v29.8h
+	WORD $0x0e7d836e // smlal v14.4s, v27.4h, v29.4h
+	WORD $0x4e7d836e // smlal2 v14.4s, v27.8h, v29.8h
+	WORD $0x0e7d838f // smlal v15.4s, v28.4h, v29.4h
+	WORD $0x4e7d838f // smlal2 v15.4s, v28.8h, v29.8h
+	ADD R6<<0, R5, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d8330 // smlal v16.4s, v25.4h, v29.4h
+	WORD $0x4e7d8330 // smlal2 v16.4s, v25.8h, v29.8h
+	WORD $0x0e7d8351 // smlal v17.4s, v26.4h, v29.4h
+	WORD $0x4e7d8351 // smlal2 v17.4s, v26.8h, v29.8h
+	WORD $0x0e7d8372 // smlal v18.4s, v27.4h, v29.4h
+	WORD $0x4e7d8372 // smlal2 v18.4s, v27.8h, v29.8h
+	WORD $0x0e7d8393 // smlal v19.4s, v28.4h, v29.4h
+	WORD $0x4e7d8393 // smlal2 v19.4s, v28.8h, v29.8h
+	ADD R6<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e1803fd // tbl v29.16b, {v31.16b}, v24.16b
+	WORD $0x0e7d8334 // smlal v20.4s, v25.4h, v29.4h
+	WORD $0x4e7d8334 // smlal2 v20.4s, v25.8h, v29.8h
+	WORD $0x0e7d8355 // smlal v21.4s, v26.4h, v29.4h
+	WORD $0x4e7d8355 // smlal2 v21.4s, v26.8h, v29.8h
+	WORD $0x0e7d8376 // smlal v22.4s, v27.4h, v29.4h
+	WORD $0x4e7d8376 // smlal2 v22.4s, v27.8h, v29.8h
+	WORD $0x0e7d8397 // smlal v23.4s, v28.4h, v29.4h
+	WORD $0x4e7d8397 // smlal2 v23.4s, v28.8h, v29.8h
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F24
+	VDUP V24.S[0], V24.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e38cc1f // fmla v31.4s, v0.4s, v24.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d8c0 // scvtf v0.4s, v6.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d8e0 // scvtf v0.4s, v7.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d900 // scvtf v0.4s, v8.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d920 // scvtf v0.4s, v9.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d940 // scvtf v0.4s, v10.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d960 // scvtf v0.4s, v11.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d980 // scvtf v0.4s, v12.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21d9a0 // scvtf v0.4s, v13.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21d9c0 // scvtf v0.4s, v14.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21d9e0 // scvtf v0.4s, v15.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21da00 // scvtf v0.4s, v16.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21da20 // scvtf v0.4s, v17.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21da40 // scvtf v0.4s, v18.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21da60 // scvtf v0.4s, v19.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21da80 // scvtf v0.4s, v20.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 20(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	WORD $0x4e21daa0 // scvtf v0.4s, v21.4s
+	FMOVQ 16(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 20(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 16(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 16(R0)
+	WORD $0x4e21dac0 // scvtf v0.4s, v22.4s
+	FMOVQ 32(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 20(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 32(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 32(R0)
+	WORD $0x4e21dae0 // scvtf v0.4s, v23.4s
+	FMOVQ 48(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 20(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 48(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 48(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel1x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	MOVD k+64(FP), R1
+	MOVD aStep+72(FP), R2
+	MOVD b+80(FP), R3
+	MOVD bStride+88(FP), R4
+	MOVD depth+96(FP), R5
+	MOVD ahead+104(FP), R6
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F1
+	CMP $1, R5
+	BLT l2
+l1:
+	ADD R6<<0, R3, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R3), F2
+	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	ADD R1<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0103e3 // tbl v3.16b, {v31.16b}, v1.16b
+	WORD $0x0e638040 // smlal v0.4s, v2.4h, v3.4h
+	WORD $0x4e638040 // smlal2 v0.4s, v2.8h, v3.8h
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel2x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V1.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R1
+	MOVD k+64(FP), R2
+	MOVD aStep+72(FP), R3
+	MOVD b+80(FP), R4
+	MOVD bStride+88(FP), R5
+	MOVD depth+96(FP), R6
+	MOVD ahead+104(FP), R7
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F2
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD R7<<0, R4, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R4), F3
+	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
+	ADD R2<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0203e4 // tbl v4.16b, {v31.16b}, v2.16b
+	WORD $0x0e648060 // smlal v0.4s, v3.4h, v4.4h
+	WORD $0x4e648060 // smlal2 v0.4s, v3.8h, v4.8h
+	ADD R2<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0203e4 // tbl v4.16b, {v31.16b}, v2.16b
+	WORD $0x0e648061 // smlal v1.4s, v3.4h, v4.4h
+	WORD $0x4e648061 // smlal2 v1.4s, v3.8h, v4.8h
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F2
+	VDUP V2.S[0], V2.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e22cc1f // fmla v31.4s, v0.4s, v2.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel3x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V1.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V2.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R1
+	MOVD k+64(FP), R3
+	MOVD aStep+72(FP), R4
+	MOVD b+80(FP), R5
+	MOVD bStride+88(FP), R6
+	MOVD depth+96(FP), R7
+	MOVD ahead+104(FP), R8
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F3
+	CMP $1, R7
+	BLT l2
+l1:
+	ADD R8<<0, R5, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	ADD R3<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0303e5 // tbl v5.16b, {v31.16b}, v3.16b
+	WORD $0x0e658080 // smlal v0.4s, v4.4h, v5.4h
+	WORD $0x4e658080 // smlal2 v0.4s, v4.8h, v5.8h
+	ADD R3<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0303e5 // tbl v5.16b, {v31.16b}, v3.16b
+	WORD $0x0e658081 // smlal v1.4s, v4.4h, v5.4h
+	WORD $0x4e658081 // smlal2 v1.4s, v4.8h, v5.8h
+	ADD R3<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0303e5 // tbl v5.16b, {v31.16b}, v3.16b
+	WORD $0x0e658082 // smlal v2.4s, v4.4h, v5.4h
+	WORD $0x4e658082 // smlal2 v2.4s, v4.8h, v5.8h
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F3
+	VDUP V3.S[0], V3.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e23cc1f // fmla v31.4s, v0.4s, v3.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel4x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V1.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V2.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V3.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R1
+	MOVD k+64(FP), R4
+	MOVD aStep+72(FP), R5
+	MOVD b+80(FP), R6
+	MOVD bStride+88(FP), R7
+	MOVD depth+96(FP), R8
+	MOVD ahead+104(FP), R9
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F4
+	CMP $1, R8
+	BLT l2
+l1:
+	ADD R9<<0, R6, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R6), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	ADD R4<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0403e6 // tbl v6.16b, {v31.16b}, v4.16b
+	WORD $0x0e6680a0 // smlal v0.4s, v5.4h, v6.4h
+	WORD $0x4e6680a0 // smlal2 v0.4s, v5.8h, v6.8h
+	ADD R4<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0403e6 // tbl v6.16b, {v31.16b}, v4.16b
+	WORD $0x0e6680a1 // smlal v1.4s, v5.4h, v6.4h
+	WORD $0x4e6680a1 // smlal2 v1.4s, v5.8h, v6.8h
+	ADD R4<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0403e6 // tbl v6.16b, {v31.16b}, v4.16b
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	WORD $0x4e6680a2 // smlal2 v2.4s, v5.8h, v6.8h
+	ADD R4<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0403e6 // tbl v6.16b, {v31.16b}, v4.16b
+	WORD $0x0e6680a3 // smlal v3.4s, v5.4h, v6.4h
+	WORD $0x4e6680a3 // smlal2 v3.4s, v5.8h, v6.8h
+	ADD R5<<0, R4, R4
+	ADD R7<<0, R6, R6
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F4
+	VDUP V4.S[0], V4.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e24cc1f // fmla v31.4s, v0.4s, v4.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel5x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V1.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V2.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R4
+	ADD R1<<0, R4, R1
+	MOVD k+64(FP), R5
+	MOVD aStep+72(FP), R6
+	MOVD b+80(FP), R7
+	MOVD bStride+88(FP), R8
+	MOVD depth+96(FP), R9
+	MOVD ahead+104(FP), R10
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F5
+	CMP $1, R9
+	BLT l2
+l1:
+	ADD R10<<0, R7, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R7), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	ADD R5<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0503e7 // tbl v7.16b, {v31.16b}, v5.16b
+	WORD $0x0e6780c0 // smlal v0.4s, v6.4h, v7.4h
+	WORD $0x4e6780c0 // smlal2 v0.4s, v6.8h, v7.8h
+	ADD R5<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0503e7 // tbl v7.16b, {v31.16b}, v5.16b
+	WORD $0x0e6780c1 // smlal v1.4s, v6.4h, v7.4h
+	WORD $0x4e6780c1 // smlal2 v1.4s, v6.8h, v7.8h
+	ADD R5<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0503e7 // tbl v7.16b, {v31.16b}, v5.16b
+	WORD $0x0e6780c2 // smlal v2.4s, v6.4h, v7.4h
+	WORD $0x4e6780c2 // smlal2 v2.4s, v6.8h, v7.8h
+	ADD R5<<0, R4, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0503e7 // tbl v7.16b, {v31.16b}, v5.16b
+	WORD $0x0e6780c3 // smlal v3.4s, v6.4h, v7.4h
+	WORD $0x4e6780c3 // smlal2 v3.4s, v6.8h, v7.8h
+	ADD R5<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0503e7 // tbl v7.16b, {v31.16b}, v5.16b
+	WORD $0x0e6780c4 // smlal v4.4s, v6.4h, v7.4h
+	WORD $0x4e6780c4 // smlal2 v4.4s, v6.8h, v7.8h
+	ADD R6<<0, R5, R5
+	ADD R8<<0, R7, R7
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F5
+	VDUP V5.S[0], V5.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e25cc1f // fmla v31.4s, v0.4s, v5.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonShortPanel6x4(SB), NOSPLIT, $0-112
+	MOVD start+16(FP), R0
+	MOVD startStride+24(FP), R1
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V1.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V2.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V3.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V4.B16
+	ADD $0, R0, R15
+	PRFM (R15), PLDL2KEEP
+	ADD R1<<0, R0, R0
+	VMOVI $0, V5.B16
+	MOVD a+48(FP), R0
+	MOVD aStride+56(FP), R1
+	ADD R1<<0, R0, R2
+	ADD R1<<0, R2, R3
+	ADD R1<<0, R3, R4
+	ADD R1<<0, R4, R5
+	ADD R1<<0, R5, R1
+	MOVD k+64(FP), R6
+	MOVD aStep+72(FP), R7
+	MOVD b+80(FP), R8
+	MOVD bStride+88(FP), R9
+	MOVD depth+96(FP), R10
+	MOVD ahead+104(FP), R11
+	MOVD $k<>+0(SB), R15
+	FMOVQ (R15), F6
+	CMP $1, R10
+	BLT l2
+l1:
+	ADD R11<<0, R8, R15
+	PRFM (R15), PLDL2KEEP
+	FMOVQ 0(R8), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	ADD R6<<0, R0, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e0 // smlal v0.4s, v7.4h, v8.4h
+	WORD $0x4e6880e0 // smlal2 v0.4s, v7.8h, v8.8h
+	ADD R6<<0, R2, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e1 // smlal v1.4s, v7.4h, v8.4h
+	WORD $0x4e6880e1 // smlal2 v1.4s, v7.8h, v8.8h
+	ADD R6<<0, R3, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e2 // smlal v2.4s, v7.4h, v8.4h
+	WORD $0x4e6880e2 // smlal2 v2.4s, v7.8h, v8.8h
+	ADD R6<<0, R4, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e3 // smlal v3.4s, v7.4h, v8.4h
+	WORD $0x4e6880e3 // smlal2 v3.4s, v7.8h, v8.8h
+	ADD R6<<0, R5, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e4 // smlal v4.4s, v7.4h, v8.4h
+	WORD $0x4e6880e4 // smlal2 v4.4s, v7.8h, v8.8h
+	ADD R6<<0, R1, R15
+	FMOVS 0(R15), F31
+	VDUP V31.S[0], V31.S4
+	WORD $0x4e0603e8 // tbl v8.16b, {v31.16b}, v6.16b
+	WORD $0x0e6880e5 // smlal v5.4s, v7.4h, v8.4h
+	WORD $0x4e6880e5 // smlal2 v5.4s, v7.8h, v8.8h
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l1
+l2:
+	MOVD c+0(FP), R0
+	MOVD cStride+8(FP), R1
+	MOVD start+16(FP), R2
+	MOVD startStride+24(FP), R3
+	MOVD rowUnits+32(FP), R4
+	MOVD columnUnits+40(FP), R5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 0(R4), F6
+	VDUP V6.S[0], V6.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e26cc1f // fmla v31.4s, v0.4s, v6.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 4(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d840 // scvtf v0.4s, v2.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 8(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 12(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d880 // scvtf v0.4s, v4.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 16(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	WORD $0x4e21d8a0 // scvtf v0.4s, v5.4s
+	FMOVQ 0(R5), F31
+	WORD $0x6e3fdc00 // fmul v0.4s, v0.4s, v31.4s
+	FMOVS 20(R4), F1
+	VDUP V1.S[0], V1.S4
+	FMOVQ 0(R2), F31
+	WORD $0x4e21cc1f // fmla v31.4s, v0.4s, v1.4s
+	VMOV V31.B16, V0.B16
+	FMOVQ F0, 0(R0)
+	ADD R1<<0, R0, R0
+	ADD R3<<0, R2, R2
+	RET
+
+TEXT ·neonPackPairs(SB), NOSPLIT, $0-36
+	MOVD dst+0(FP), R0
+	MOVD units+8(FP), R1
+	MOVD src+16(FP), R2
+	MOVD pairs+24(FP), R3
+	FMOVS length+32(FP), F0
+	VDUP V0.S[0], V0.S4
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	CMP $1, R3
+	BLT l2
+l1:
+	FMOVQ 0(R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	FMOVQ 256(R2), F5
+	FMOVQ 272(R2), F6
+	FMOVQ 288(R2), F7
+	FMOVQ 304(R2), F8
+	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	ADD $512, R2, R2
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l1
+l2:
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e21f7e1 // fmax v1.4s, v31.4s, v1.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R1)
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e21ffe1 // fdiv v1.4s, v31.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e22f7e2 // fmax v2.4s, v31.4s, v2.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 16(R1)
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e22ffe2 // fdiv v2.4s, v31.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e23f7e3 // fmax v3.4s, v31.4s, v3.4s
+	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 32(R1)
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e23ffe3 // fdiv v3.4s, v31.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	MOVD $k<>+16(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x4e24f7e4 // fmax v4.4s, v31.4s, v4.4s
+	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
+	FMOVQ F0, 48(R1)
+	MOVD $k<>+32(SB), R15
+	FMOVQ (R15), F31
+	WORD $0x6e20ffe0 // fdiv v0.4s, v31.4s, v0.4s
+	MOVD src+16(FP), R1
+	MOVD $k<>+48(SB), R15
+	FMOVQ (R15), F4
+	MOVD pairs+24(FP), R2
+	CMP $1, R2
+	BLT l4
+l3:
+	FMOVQ 0(R1), F31
+	WORD $0x6e3fdc25 // fmul v5.4s, v1.4s, v31.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	FMOVQ 256(R1), F31
+	WORD $0x6e3fdc26 // fmul v6.4s, v1.4s, v31.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 0(R0)
+	FMOVQ 16(R1), F31
+	WORD $0x6e3fdc45 // fmul v5.4s, v2.4s, v31.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	FMOVQ 272(R1), F31
+	WORD $0x6e3fdc46 // fmul v6.4s, v2.4s, v31.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 16(R0)
+	FMOVQ 32(R1), F31
+	WORD $0x6e3fdc65 // fmul v5.4s, v3.4s, v31.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	FMOVQ 288(R1), F31
+	WORD $0x6e3fdc66 // fmul v6.4s, v3.4s, v31.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 32(R0)
+	FMOVQ 48(R1), F31
+	WORD $0x6e3fdc05 // fmul v5.4s, v0.4s, v31.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e241ca5 // and v5.16b, v5.16b, v4.16b
+	FMOVQ 304(R1), F31
+	WORD $0x6e3fdc06 // fmul v6.4s, v0.4s, v31.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4f3054c6 // shl v6.4s, v6.4s, #16
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 48(R0)
+	ADD $512, R1, R1
+	ADD $256, R0, R0
+	ADD $-1, R2, R2
+	CMP $1, R2
+	BGE l3
+l4:
+	RET
+
+DATA k<>+0(SB)/4, $0x05040100
+DATA k<>+4(SB)/4, $0x0d0c0908
+DATA k<>+8(SB)/4, $0x07060302
+DATA k<>+12(SB)/4, $0x0f0e0b0a
+DATA k<>+16(SB)/4, $0x1fec1e4a
+DATA k<>+20(SB)/4, $0x1fec1e4a
+DATA k<>+24(SB)/4, $0x1fec1e4a
+DATA k<>+28(SB)/4, $0x1fec1e4a
+DATA k<>+32(SB)/4, $0x3f800000
+DATA k<>+36(SB)/4, $0x3f800000
+DATA k<>+40(SB)/4, $0x3f800000
+DATA k<>+44(SB)/4, $0x3f800000
+DATA k<>+48(SB)/4, $0x0000ffff
+DATA k<>+52(SB)/4, $0x0000ffff
+DATA k<>+56(SB)/4, $0x0000ffff
+DATA k<>+60(SB)/4, $0x0000ffff
+GLOBL k<>(SB), RODATA|NOPTR, $64

@@ -11,23 +11,22 @@ type Table struct {
 	Matmuls  []Matmul
 	Mappings []Mapping
 
-	Affine     func(dst, src *float32, count int, shift, scale float32)
-	Blend      func(dst, src *float32, count int, keep, take float32)
-	Rotate     func(dst, src, cos, sin *float32, count int)
-	ToHalves   func(dst *uint16, src *float32, count int)
-	Sum        func(src *float32, count int) float32
-	Max        func(src *float32, count int) float32
-	SumSquares func(src *float32, count int, shift float32) float32
-	Exp        func(dst, src *float32, count int, shift float32) float32
-	SumExp     func(src *float32, count int, shift float32) float32
-	SkipBelow  func(src *float32, count int, limit float32) int
+	Affine       func(dst, src *float32, count int, shift, scale float32)
+	Blend        func(dst, src *float32, count int, keep, take float32)
+	Rotate       func(dst, src, cos, sin *float32, count int)
+	RotateHalves func(dst, src, cos, sin *float32, count, distance int)
+	ToHalves     func(dst *uint16, src *float32, count int)
+	Sum          func(src *float32, count int) float32
+	Max          func(src *float32, count int) float32
+	SumSquares   func(src *float32, count int, shift float32) float32
+	Exp          func(dst, src *float32, count int, shift float32) float32
+	SumExp       func(src *float32, count int, shift float32) float32
+	SkipBelow    func(src *float32, count int, limit float32) int
 
-	HalfProducts Products
-
-	// These are nil where they would be no faster than floats.
-	ShortProducts Products
-	ToShorts      func(dst *uint16, src *float32, count int, scale float32)
-	ExpToShorts   func(dst *uint16, src *float32, count int, scale, shift float32) float32
+	RoundByLength, RoundByLargest func(dst *float32, dstStride int, units, src *float32, srcStride, rows, count int, top float32)
+	Interleave                    func(dst, src *float32, rowBytes, pairs, count int)
+	Weigh                         func(scores, valueUnits, units *float32, unitStride, pages int, shift, step float32) float32
+	DeltaStep                     func(out, next, state, q, k, v *float32, depth int, decay, rate, overlap float32)
 
 	SquareProducts         [2][2]SquareProduct // plain and transposed, for 4 and 6 rows
 	RoundEven, RoundUneven func(codes, errors, targets, feedback, levels, grid *float32, size, done int)
@@ -45,7 +44,7 @@ type Table struct {
 	Grids              [3]Grid // centred, offset, uneven
 
 	FloatPanels PanelTiles
-	ShortPanels PanelTiles // these two are nil where ShortProducts is
+	ShortPanels PanelTiles
 	PackPairs   func(dst, units, src *float32, pairs int, length float32)
 	Transpose   func(dst *float32, dstStride int, src *float32, srcStride, columns int)
 	Unpackers   []Unpacker
@@ -86,12 +85,6 @@ type Matmul struct {
 // A Mapping is an elementwise function over rows. Its strides count floats.
 type Mapping func(dst *float32, dstStride int, a *float32, aStride int, b *float32, bStride int, rows, columns int)
 
-// Products are the tiles of one type, by rows - 1.
-type Products struct{ Wide, Narrow [ProductRows]Product }
-
-// A Product is a tile of c = start + a·b. Its strides count bytes.
-type Product func(c *float32, cStride int, start *float32, startStride int, a *float32, aStride int, b *uint16, bStride, depth, ahead int)
-
 // A FIR runs FIRFilters filters over rows of samples. Its strides and step count bytes.
 type FIR func(dst *float32, dstStride int, src *float32, srcStride, step int, taps *float32, count int)
 
@@ -103,7 +96,7 @@ const (
 	FIRFilters = 16
 	// PeakChains is how many vectors a round of a peak multiplies.
 	PeakChains = 12
-	// ProductRows is the most rows in a Product.
+	// ProductRows is the most rows in a tile of a panel.
 	ProductRows = 6
 	// ScratchBytes is the scratch memory that a matmul tile needs.
 	ScratchBytes = 16 << 10
