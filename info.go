@@ -1,6 +1,7 @@
 package godwit
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,19 +15,22 @@ import (
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/fault"
 	"github.com/godwit/godwit/models"
+	"github.com/godwit/godwit/models/bert"
 	"github.com/godwit/godwit/models/whisper"
 )
 
 // The kinds of model.
 const (
-	KindText   = "text"   // for [Model.Generate] and [Model.Chat]
-	KindSpeech = "speech" // for [Model.Transcribe]
+	KindText      = "text"      // for [Model.Generate] and [Model.Chat]
+	KindSpeech    = "speech"    // for [Model.Transcribe]
+	KindEmbedding = "embedding" // for [Model.Embed]
+	KindReranker  = "reranker"  // for [Model.Rerank]
 )
 
 // Info describes a model. A size that its file doesn't give is 0.
 type Info struct {
 	Name          string `json:"name,omitempty"`
-	Kind          string `json:"kind"` // [KindText] or [KindSpeech]
+	Kind          string `json:"kind"` // [KindText] or one of its fellows
 	Architecture  string `json:"architecture"`
 	Layers        int    `json:"layers"`
 	Width         int    `json:"width"`
@@ -118,6 +122,12 @@ func describe(file *gguf.File) (Info, error) {
 		return int(n)
 	}
 	info.Layers, info.Width, info.ContextLength = size("block_count"), size("embedding_length"), size("context_length")
+	if info.Architecture == bert.Architecture {
+		info.Kind, info.ContextLength = KindEmbedding, min(info.ContextLength, cmp.Or(size(bert.LengthKey), info.ContextLength))
+		if _, ranks := file.Tensor(bert.ScoreWeight); ranks {
+			info.Kind = KindReranker
+		}
+	}
 	declared, _ := meta.Int(whisper.Architecture + ".vocab_size") // a .bin file lists no timestamps
 	tokens, _ := meta.Get("tokenizer.ggml.tokens")
 	info.Vocabulary = max(tokens.Len(), int(declared))

@@ -1,10 +1,11 @@
-// Package godwit runs GGUF language and speech models, in pure Go and generated assembly.
+// Package godwit runs GGUF language, embedding and speech models, in pure Go and generated assembly.
 //
-// [Open] a model, then range over [Model.Generate] or [Model.Chat], or call [Model.Transcribe].
+// [Open] a model, then range over [Model.Generate] or [Model.Chat], or call [Model.Embed] or [Model.Transcribe].
 // Concurrent calls share forward passes and cached prefixes, and neither ever changes a call's text.
 package godwit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Model struct {
 	sampling  sampler.Config
 	scheduler *engine.Scheduler // of a text model
 	speech    *speech.Engine    // of a speech model
+	pooler    *engine.Pooler    // of an embedding model or a reranker
 	split     *split.Backend    // nil on the CPU
 	closed    chan struct{}
 	close     func() error
@@ -96,9 +98,12 @@ func load(ctx context.Context, file *gguf.File, settings openSettings) (*Model, 
 	m.notePlacement(placed)
 	m.close = sync.OnceValue(func() error {
 		close(m.closed)
-		if m.speech != nil {
+		switch {
+		case m.speech != nil:
 			m.speech.Close()
-		} else {
+		case m.pooler != nil:
+			m.pooler.Close()
+		default:
 			m.scheduler.Close()
 		}
 		return errors.Join(placed.Backend.Close(), closeFiles())
@@ -124,13 +129,20 @@ func (m *Model) bind(ctx context.Context, file, lora *gguf.File, backend compute
 	if m.tokenizer.Size() > spec.Logits {
 		return fmt.Errorf("the tokenizer has %d tokens, and the embedding only %d rows", m.tokenizer.Size(), spec.Logits)
 	}
-	if m.sampling, err = sampler.FromMetadata(file.Metadata); err != nil {
-		return err
-	}
 	if settings.context > spec.Context {
 		return fmt.Errorf("a context of %d tokens is more than the model's %d", settings.context, spec.Context)
 	} else if settings.context > 0 {
 		m.info.ContextLength = settings.context
+	}
+	if spec.Pooling.Kind != "" {
+		if m.tokenizer.Words("") == nil {
+			return errors.New("a model that pools needs a WordPiece tokenizer")
+		}
+		m.pooler, err = engine.NewPooler(backend, network, settings.batchFor(spec.Width))
+		return cmp.Or(err, ctx.Err())
+	}
+	if m.sampling, err = sampler.FromMetadata(file.Metadata); err != nil {
+		return err
 	}
 	m.info.Work = workOf(file, m.info.Architecture, spec)
 	metadata := file.Metadata
@@ -162,7 +174,14 @@ func (m *Model) checkOpen() error {
 // checkKind refuses a call that is for another kind of model.
 func (m *Model) checkKind(kind string) error {
 	if m.info.Kind != kind {
-		return fmt.Errorf("this is a %s model, and the call needs a %s model", m.info.Kind, kind)
+		return fmt.Errorf("this is %s model, and the call needs %s model", withArticle(m.info.Kind), withArticle(kind))
 	}
 	return m.checkOpen()
+}
+
+func withArticle(kind string) string {
+	if kind == KindEmbedding {
+		return "an " + kind
+	}
+	return "a " + kind
 }

@@ -1,6 +1,7 @@
 package godwit_test
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"slices"
@@ -21,9 +22,12 @@ type tinyReference struct {
 	GreedyText string  `json:"greedy_text"`
 }
 
+// In Q8_0 a router may choose another expert, and a recurrent state gathers errors.
+var roundedTolerances = map[string]float64{"tiny-qwen3moe": 2e-2, "tiny-qwen35": 2e-2}
+
 func TestTinyModelsMatchTransformers(t *testing.T) {
 	for _, set := range kernel.Supported() {
-		for _, name := range []string{"tiny-gpt2", "tiny-llama", "tiny-llama3", "tiny-yarn"} {
+		for _, name := range testenv.TinyTextModels {
 			t.Run(set.Name+"/"+name, func(t *testing.T) {
 				t.Setenv("GODWIT_ISA", set.Name)
 				want := readJSON[tinyReference](t, testenv.Testdata(t, name+".json"))
@@ -32,8 +36,8 @@ func TestTinyModelsMatchTransformers(t *testing.T) {
 				if !slices.Equal(got.Prompt, want.PromptIDs) || !slices.Equal(got.Tokens, want.GreedyIDs) || got.Text != want.GreedyText {
 					t.Errorf("got %v then %v, %q; want %v then %v, %q", got.Prompt, got.Tokens, got.Text, want.PromptIDs, want.GreedyIDs, want.GreedyText)
 				}
-				checkLogits(t, model, want, 1e-5) // the cache is F16
-				checkLogits(t, openTiny(t, name), want, 5e-3)
+				checkLogits(t, model, want, 1e-5) // the cache has 16 bits
+				checkLogits(t, openTiny(t, name), want, cmp.Or(roundedTolerances[name], 5e-3))
 			})
 		}
 	}

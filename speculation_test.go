@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/godwit/godwit"
+	"github.com/godwit/godwit/internal/testenv"
 )
 
 func TestSpeculationChangesNoToken(t *testing.T) {
-	for _, name := range []string{"tiny-llama", "tiny-gpt2"} {
+	for _, name := range testenv.TinyTextModels {
 		for how, sampling := range map[string][]godwit.GenerateOption{
 			"greedy":    {godwit.Temperature(0)},
 			"sampled":   {godwit.Seed(3), godwit.TopK(2), godwit.Temperature(0.3)},

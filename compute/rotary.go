@@ -33,6 +33,14 @@ func HalfRotations(positions, frequencies *Tensor, headDim int, magnitude float3
 	return n
 }
 
+// OrRotations returns the table t, but with another's rows for the tokens whose I32 choice is 1, and not 0.
+func (t *Tensor) OrRotations(other, choices *Tensor) *Tensor {
+	chosen := choices.Cast(quant.F32).Reshape(t.dim(0), 1, 1)
+	n := t.WherePositive(chosen.Neg().Shift(1)).Add(other.WherePositive(chosen))
+	n.Stride = t.Stride
+	return n.require(t.Stride == other.Stride, "the tables pair different values")
+}
+
 // Rotate turns the pairs of t, [tokens, heads, headDim], by a table from [Rotations] or [HalfRotations].
 func (t *Tensor) Rotate(rotations *Tensor) *Tensor {
 	return t.rotate(rotations, max(1, rotations.Stride))

@@ -124,7 +124,10 @@ func (j *job) run(ctx context.Context, examples []Example) (report *Report, err 
 }
 
 func (j *job) prepareData(ctx context.Context, spec models.Spec, examples []Example) error {
-	if j.Context > spec.Context {
+	if slices.ContainsFunc(spec.Layers, func(layer models.LayerState) bool { return layer.Recurrent > 0 }) {
+		return errors.New("a model with recurrent layers can't be trained: they have no gradient")
+	}
+	if spec.Context = cmp.Or(spec.ShortContext, spec.Context); j.Context > spec.Context {
 		return fmt.Errorf("a context of %d tokens is more than the model's %d", j.Context, spec.Context)
 	}
 	tok, err := tokenizer.New(j.file.Metadata)

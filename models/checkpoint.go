@@ -2,6 +2,7 @@ package models
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/godwit/godwit/gguf"
 )
@@ -21,12 +22,18 @@ type Conversion struct {
 	VocabSize int
 	// Tensors are in the order to write them.
 	Tensors []CheckpointTensor
-	// Prefix may or may not start the checkpoint's tensor names. From leaves it out.
-	Prefix string
-	// Ignored are the endings of the names of saved buffers, which are not weights.
-	Ignored []string
-	// Generation, if not nil, is given the text of generation_config.json, if there is one.
-	Generation func(config []byte) error
+	// One of the Prefixes may start the checkpoint's tensor names. From leaves out the first that does.
+	Prefixes []string
+	// Ignored matches the names of saved tensors that the network has no use for, such as buffers. It may be nil.
+	Ignored *regexp.Regexp
+	// Companions are given, in order, the texts of other JSON files that the checkpoint has.
+	Companions []Companion
+}
+
+// A Companion reads a file of a checkpoint, such as generation_config.json.
+type Companion struct {
+	Name string
+	Read func(text []byte) error
 }
 
 // A CheckpointTensor says where one GGUF tensor comes from.
@@ -44,6 +51,14 @@ type CheckpointTensor struct {
 	// RotaryHeads, if not 0, is the number of heads along the first dimension. Transformers
 	// rotates element i of a head with element i + size/2; the two become neighbours.
 	RotaryHeads int
+	// Saved, if not nil, is the shape in the checkpoint. Rows or Columns then say where each row or column is there,
+	// if not in the same place. A row of a vector is one value.
+	Saved         []int
+	Rows, Columns func(index int) int
+	// Each, if not empty, names the parts that the first dimension may be saved in, with %d for the index.
+	Each string
+	// Convert, if not nil, changes each value of a small tensor.
+	Convert func(float32) float32
 	// KeepF32 keeps a matrix in F32 in a file of any type, as vectors always are.
 	KeepF32 bool
 	// Values, if not nil, are the content of a vector that is computed and not read.

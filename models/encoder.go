@@ -58,5 +58,5 @@ func (a Attention) Cross(p *Pass, layer int, q *compute.Tensor) *compute.Tensor 
 		own := keys.Slice(1, h, h+1).Reshape(compute.Dim(a.Context), compute.Dim(size))
 		p.Cross.Scores[Head{layer, h}] = q.Slice(1, h*size, (h+1)*size).Scale(a.scale()).MatMul(own)
 	}
-	return a.attend(cache, p.carriedPaging(layer, p.Cross.Paging), a.split(q, a.Heads))
+	return a.attend(cache, p.matchingPaging(q, p.Cross.Paging), a.split(q, a.Heads))
 }

@@ -1,10 +1,6 @@
 package models
 
-import (
-	"math"
-
-	"github.com/godwit/godwit/compute"
-)
+import "github.com/godwit/godwit/compute"
 
 // An Embedding is a row for each token.
 type Embedding struct {
@@ -67,7 +63,7 @@ func (c Convolution) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
 	return x.Conv1D(p.Weight(c.Weight), c.Stride).Add(p.Floats(c.Bias))
 }
 
-// An RMSNorm scales each row to a root mean square of 1, and then by its weight.
+// An RMSNorm scales each row to a root mean square of 1, and then by its weight if it has one.
 type RMSNorm struct {
 	Weight  *Weight
 	Epsilon float32
@@ -87,41 +83,4 @@ type LayerNorm struct {
 // Forward normalizes x along its last axis.
 func (n LayerNorm) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
 	return x.LayerNorm(p.Floats(n.Weight), p.Floats(n.Bias), n.Epsilon)
-}
-
-// Attention is causal self-attention over a layer's cache.
-type Attention struct {
-	Heads   int
-	KV      compute.KVShape
-	Context int
-	Rotary  *Rotary // nil if positions are in the embeddings
-}
-
-// Forward takes projections [tokens, heads*headDim] and returns the same for the rows that [Pass.Carried] keeps.
-func (a Attention) Forward(p *Pass, layer int, q, k, v *compute.Tensor) *compute.Tensor {
-	q, k, v = a.split(q, a.Heads), a.split(k, a.KV.Heads), a.split(v, a.KV.Heads)
-	if a.Rotary != nil {
-		q, k = a.Rotary.Forward(p, q), a.Rotary.Forward(p, k)
-	}
-	if p.Training {
-		mixed := q.CausalAttention(k, v, p.Paging.Positions, a.scale())
-		return p.Carried(layer, a.join(mixed))
-	}
-	cache := p.Caches[layer].Store(p.Paging, k, v)
-	return a.attend(cache, p.carriedPaging(layer, p.Paging), p.Carried(layer, q))
-}
-
-func (a Attention) split(x *compute.Tensor, heads int) *compute.Tensor {
-	return x.Reshape(x.Shape[0], compute.Dim(heads), compute.Dim(a.KV.HeadDim))
-}
-
-func (a Attention) scale() float32 { return float32(1 / math.Sqrt(float64(a.KV.HeadDim))) }
-
-// attend takes queries [tokens, heads, headDim] and returns [tokens, heads*headDim].
-func (a Attention) attend(cache compute.Cache, paging compute.Paging, q *compute.Tensor) *compute.Tensor {
-	return a.join(cache.Attend(paging, q, a.scale(), a.Context))
-}
-
-func (a Attention) join(x *compute.Tensor) *compute.Tensor {
-	return x.Reshape(x.Shape[0], compute.Dim(a.Heads*a.KV.HeadDim))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/gguf"
@@ -80,11 +81,66 @@ func (l *Loader) isSet(key string) bool { return l.file.Metadata.Has(l.key(key))
 // Size returns a count from 1 to 2^31-1.
 func (l *Loader) Size(key string) int {
 	size, err := l.file.Metadata.Int(l.key(key))
-	if l.fail(err); size < 1 || size > math.MaxInt32 {
+	l.fail(err)
+	return l.checkedSize(key, size)
+}
+
+func (l *Loader) checkedSize(key string, size int64) int {
+	if size < 1 || size > math.MaxInt32 {
 		l.Refuse(key, "is %d; it must be from 1 to %d", size, math.MaxInt32)
 		return 1
 	}
 	return int(size)
+}
+
+// LayerSize is Size for a key that may have a value for each layer.
+func (l *Loader) LayerSize(key string, layer int) int {
+	if sizes, err := l.file.Metadata.Ints(l.key(key)); err == nil {
+		return l.checkedSize(key, int64(forLayer(l, key, sizes, layer)))
+	}
+	return l.Size(key)
+}
+
+// InPattern reads a key that is either a flag for each layer, or a period, in which all layers but the last are set.
+func (l *Loader) InPattern(key string, layer, absentPeriod int) bool {
+	if flags, err := l.file.Metadata.Bools(l.key(key)); err == nil {
+		return forLayer(l, key, flags, layer)
+	}
+	return (layer+1)%l.SizeOr(key, absentPeriod) != 0
+}
+
+func forLayer[T int32 | bool](l *Loader, key string, values []T, layer int) (value T) {
+	if layer >= len(values) {
+		l.Refuse(key, "has %d values, and there are more layers", len(values))
+		return value
+	}
+	return values[layer]
+}
+
+// Count is Size for a key that may be 0 or absent.
+func (l *Loader) Count(key string) int {
+	if l.floatOr(key, 0) == 0 {
+		return 0
+	}
+	return l.Size(key)
+}
+
+// Limit is Positive for a key that may be 0 or absent.
+func (l *Loader) Limit(key string) float32 {
+	if l.floatOr(key, 0) == 0 {
+		return 0
+	}
+	return float32(l.Positive(key))
+}
+
+// FlagOr returns a bool that may be absent.
+func (l *Loader) FlagOr(key string, absent bool) bool {
+	if !l.isSet(key) {
+		return absent
+	}
+	flag, err := l.file.Metadata.Bool(l.key(key))
+	l.fail(err)
+	return flag
 }
 
 // SizeOr is Size for a key that may be absent.
@@ -160,19 +216,11 @@ func (l *Loader) Stack(key, name string, bind func(prefix string)) {
 	}
 }
 
-// Attention reads the attention.* keys.
-func (l *Loader) Attention(width, context int) Attention {
-	heads := l.Size("attention.head_count")
-	kvHeads := l.SizeOr("attention.head_count_kv", heads)
-	if heads%kvHeads != 0 {
-		l.Refuse("attention.head_count_kv", "is %d, which doesn't divide the %d heads", kvHeads, heads)
+// Skip leaves out the tensors whose names start with a prefix.
+func (l *Loader) Skip(prefix string) {
+	for _, t := range l.file.Tensors {
+		if strings.HasPrefix(t.Name, prefix) {
+			l.bound[t.Name] = true
+		}
 	}
-	if width%heads != 0 && !l.isSet("attention.key_length") {
-		l.Refuse("attention.head_count", "is %d, which doesn't divide the width of %d", heads, width)
-	}
-	headDim := l.SizeOr("attention.key_length", width/heads)
-	if valueDim := l.SizeOr("attention.value_length", headDim); valueDim != headDim {
-		l.Refuse("attention.value_length", "is %d, and keys have %d; they must be equal", valueDim, headDim)
-	}
-	return Attention{Heads: heads, KV: compute.KVShape{Heads: kvHeads, HeadDim: headDim}, Context: context}
 }

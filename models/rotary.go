@@ -2,53 +2,93 @@ package models
 
 import (
 	"math"
+	"slices"
 
 	"github.com/godwit/godwit/compute"
 )
 
-// Rotary is the rotary position embedding, on pairs of neighbours.
+// Rotary is the rotary position embedding.
 type Rotary struct {
 	Frequencies *Weight // radians per position, for each pair
-	Magnitude   float32
-	HeadDim     int
+	// A sequence over the ShortContext has the Long frequencies, in a network that has them.
+	Long         *Weight
+	ShortContext int
+	Magnitude    float32
+	HeadDim      int
+	Pairing      Pairing
 }
 
-// Forward turns x, [tokens, heads, headDim], by the tokens' positions.
+// A Pairing says which values of a head turn together.
+type Pairing func(positions, frequencies *compute.Tensor, headDim int, magnitude float32) *compute.Tensor
+
+// The pairings: [compute.Rotations] and [compute.HalfRotations].
+var Neighbours, Halves Pairing = compute.Rotations, compute.HalfRotations
+
+// Forward turns x, [tokens, heads, headDim], by the tokens' positions. It may have only the wanted ones.
 func (r *Rotary) Forward(p *Pass, x *compute.Tensor) *compute.Tensor {
-	if p.rotations == nil {
-		p.rotations = map[*Rotary]*compute.Tensor{}
+	if x.Shape[0] != p.Paging.Positions.Shape[0] {
+		return x.Rotate(r.table(p, p.Matching(x, p.Paging.Positions), r.Frequencies))
 	}
-	if p.rotations[r] == nil {
-		p.rotations[r] = compute.Rotations(p.Paging.Positions, p.Weight(r.Frequencies), r.HeadDim, r.Magnitude)
-	}
-	return x.Rotate(p.rotations[r])
+	return x.Rotate(p.Once(r.Frequencies, func() *compute.Tensor {
+		table := r.table(p, p.Paging.Positions, r.Frequencies)
+		if r.Long == nil || p.Long == nil {
+			return table
+		}
+		return table.OrRotations(r.table(p, p.Paging.Positions, r.Long), p.Long)
+	}))
 }
 
-// Rotary reads the rope.* keys, with linear, YaRN or Llama 3 scaling. headDim must have been checked against a tensor.
-func (l *Loader) Rotary(headDim, context int) *Rotary {
-	dims, base := l.SizeOr("rope.dimension_count", headDim), l.PositiveOr("rope.freq_base", 10000)
-	if dims%2 != 0 || dims > headDim || headDim%2 != 0 {
-		l.Refuse("rope.dimension_count", "is %d; it must be even and fit in an even head of %d", dims, headDim)
-	}
+func (r *Rotary) table(p *Pass, positions *compute.Tensor, frequencies *Weight) *compute.Tensor {
+	return r.Pairing(positions, p.Weight(frequencies), r.HeadDim, r.Magnitude)
+}
+
+// Rotary reads the rope.* keys, with linear, YaRN, Llama 3 or LongRoPE scaling. headDim must have been checked against a tensor.
+func (l *Loader) Rotary(pairing Pairing, headDim, context int) *Rotary {
+	frequencies, base := l.frequencies("", headDim)
 	if l.err != nil {
 		return nil
 	}
-	frequencies := make([]float64, dims/2)
-	for i := range frequencies {
-		frequencies[i] = math.Pow(base, -2*float64(i)/float64(dims))
+	r := &Rotary{HeadDim: headDim, Pairing: pairing}
+	r.Magnitude = float32(l.PositiveOr("rope.scaling.attn_factor", 1) * l.scaleFrequencies(frequencies, base, context))
+	if !l.Has("rope_factors_long.weight") {
+		r.Frequencies = l.divided(frequencies, "rope_freqs.weight")
+		return r
 	}
-	if l.Has("rope_freqs.weight") { // Llama 3
-		for i, divisor := range l.Floats("rope_freqs.weight", dims/2) {
-			frequencies[i] /= float64(divisor)
-		}
-	}
-	magnitude := l.PositiveOr("rope.scaling.attn_factor", 1) * l.scaleFrequencies(frequencies, base, context)
+	r.Frequencies, r.Long = l.divided(frequencies, "rope_factors_short.weight"), l.divided(frequencies, "rope_factors_long.weight")
+	r.ShortContext = l.Size("rope.scaling.original_context_length")
+	return r
+}
 
-	rounded := make([]float32, len(frequencies))
-	for i, f := range frequencies {
-		rounded[i] = float32(f)
+// LocalRotary is Rotary for layers with a sliding window, which have keys of their own and no scaling.
+func (l *Loader) LocalRotary(pairing Pairing, headDim int) *Rotary {
+	frequencies, _ := l.frequencies("_swa", headDim)
+	if l.err != nil {
+		return nil
 	}
-	return &Rotary{l.computed("rope_frequencies", rounded), float32(magnitude), headDim}
+	return &Rotary{Frequencies: l.divided(frequencies, ""), Magnitude: 1, HeadDim: headDim, Pairing: pairing}
+}
+
+func (l *Loader) frequencies(suffix string, headDim int) (frequencies []float64, base float64) {
+	dims, base := l.SizeOr("rope.dimension_count"+suffix, headDim), l.PositiveOr("rope.freq_base"+suffix, 10000)
+	if dims%2 != 0 || dims > headDim || headDim%2 != 0 {
+		l.Refuse("rope.dimension_count"+suffix, "is %d; it must be even and fit in an even head of %d", dims, headDim)
+	}
+	for i := 0; i < dims/2 && l.err == nil; i++ {
+		frequencies = append(frequencies, math.Pow(base, -2*float64(i)/float64(dims)))
+	}
+	return frequencies, base
+}
+
+// divided binds the frequencies, divided by a tensor if the file has it.
+func (l *Loader) divided(frequencies []float64, name string) *Weight {
+	divisors := slices.Repeat([]float32{1}, len(frequencies))
+	if l.Has(name) {
+		copy(divisors, l.Floats(name, len(frequencies)))
+	}
+	for i, f := range frequencies {
+		divisors[i] = float32(f / float64(divisors[i]))
+	}
+	return l.computed("rope_frequencies", divisors, len(divisors))
 }
 
 // scaleFrequencies slows the pairs down for a longer context, and returns the magnitude that goes with it.

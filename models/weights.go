@@ -7,6 +7,7 @@ import (
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/fault"
+	"github.com/godwit/godwit/internal/kernel"
 	"github.com/godwit/godwit/quant"
 )
 
@@ -43,10 +44,7 @@ func (l *Loader) tensor(name string, shape []int) *gguf.Tensor {
 
 // Weight binds a tensor of a given shape.
 func (l *Loader) Weight(name string, shape ...int) *Weight {
-	w := &Weight{Name: name}
-	for _, size := range shape {
-		w.Shape = append(w.Shape, compute.Dim(size))
-	}
+	w := &Weight{Name: name, Shape: shapeOf(shape)}
 	if t := l.tensor(name, shape); t != nil {
 		buffer, err := l.backend.Import(t.Data)
 		w.Type, w.Buffer = t.Type, buffer
@@ -55,21 +53,48 @@ func (l *Loader) Weight(name string, shape ...int) *Weight {
 	return w
 }
 
-// Floats reads a small vector on the host. It returns nil after an error.
-func (l *Loader) Floats(name string, length int) []float32 {
-	t := l.tensor(name, []int{length})
+// Floats reads a small tensor on the host. It returns nil after an error.
+func (l *Loader) Floats(name string, shape ...int) []float32 {
+	t := l.tensor(name, shape)
 	if t == nil {
 		return nil
 	}
-	values := make([]float32, length)
+	values := make([]float32, len(t.Data)/t.Type.BlockBytes()*t.Type.BlockSize())
 	l.fail(fault.Guard(func() error { return quant.Decode(t.Type, values, t.Data) }))
 	return values
 }
 
-func (l *Loader) computed(name string, values []float32) *Weight {
+// Transposed binds a copy of a small matrix, with its axes swapped.
+func (l *Loader) Transposed(name string, rows, columns int) *Weight {
+	values := l.Floats(name, rows, columns)
+	if values == nil {
+		return nil
+	}
+	swapped := make([]float32, len(values))
+	kernel.Default().Transpose(kernel.Rows{Data: swapped, Stride: rows}, kernel.Rows{Data: values, Stride: columns}, rows, columns)
+	return l.computed(name+".transposed", swapped, columns, rows)
+}
+
+func (l *Loader) computed(name string, values []float32, shape ...int) *Weight {
 	buffer, err := l.backend.Import(compute.Bytes(values))
 	l.fail(err)
-	return &Weight{name, quant.F32, compute.Shape{compute.Dim(len(values))}, buffer}
+	return &Weight{name, quant.F32, shapeOf(shape), buffer}
+}
+
+func shapeOf(sizes []int) (shape compute.Shape) {
+	for _, size := range sizes {
+		shape = append(shape, compute.Dim(size))
+	}
+	return shape
+}
+
+// Table binds a matrix with however many rows it has.
+func (l *Loader) Table(name string, width int) *Weight {
+	rows := 1
+	if t, ok := l.file.Tensor(name); ok && len(t.Shape) > 0 {
+		rows = max(1, t.Shape[0])
+	}
+	return l.Weight(name, rows, width)
 }
 
 // Linear binds name.weight, and name.bias if the file has it.
@@ -97,14 +122,10 @@ const tokenEmbedding = "token_embd.weight"
 // Embeddings binds the token embedding, with however many rows it has, and the output head.
 // A file with no output matrix ties the two.
 func (l *Loader) Embeddings(width int) (embedding Embedding, head Linear) {
-	rows := 1
-	if t, ok := l.file.Tensor(tokenEmbedding); ok && len(t.Shape) > 0 {
-		rows = max(1, t.Shape[0])
-	}
-	embedding.Weight = l.Weight(tokenEmbedding, rows, width)
+	embedding.Weight = l.Table(tokenEmbedding, width)
 	embedding.Update = l.adapter.update(embedding.Weight)
 	if head.Weight = embedding.Weight; l.Has("output.weight") {
-		head = l.Linear("output", rows, width)
+		head = l.Linear("output", embedding.Rows(), width)
 	}
 	head.Precise = true
 	return embedding, head

@@ -1,11 +1,12 @@
 """Makes the tiny checkpoints beside this file, and records what Transformers computes from them.
 
-Usage: python record.py    (needs torch, transformers and tokenizers)
+Usage: python record.py [NAME...]    (needs torch, transformers and tokenizers)
 """
 
 import copy
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import torch
@@ -55,7 +56,13 @@ def randomize(model, tokenizer, dtype, seed):
     """Draws weights under which attention is sharp and the layers outweigh the embedding."""
     torch.manual_seed(seed)
     for name, p in model.named_parameters():
-        if name.endswith("bias"):
+        if name.endswith("A_log"):
+            p.normal_(-3, 0.5)  # a state lasts some tens of tokens
+        elif name.endswith("norm.weight") and model.config.model_type in ("gemma3_text", "qwen3_5_text") and "linear_attn" not in name:
+            p.normal_(0, 0.2)  # these are saved less 1
+        elif model.config.model_type == "gemma4_text" and "q_norm" in name:
+            p.normal_(0.3, 0.05)  # its scores have no scale
+        elif name.endswith("bias"):
             p.normal_(0, 0.1)
         elif p.ndim == 1:
             p.normal_(1, 0.2)
@@ -64,10 +71,18 @@ def randomize(model, tokenizer, dtype, seed):
         elif "wpe" in name:
             p.normal_(0, 1)
         else:
-            inputs = p.shape[0] if ".c_" in name else p.shape[1]
+            inputs = p.shape[0] if ".c_" in name else p.shape[-1]
             gain = 1.4 if any(part in name for part in ("q_proj", "k_proj", "c_attn")) else 1
             gain *= 3 if any(part in name for part in ("mlp.c_proj", "down_proj")) else 1
             p.normal_(0, gain / inputs**0.5)
+    for name, p in model.named_parameters():
+        if "gemma" in model.config.model_type and name.endswith("embed_tokens.weight"):
+            p *= 0.2  # it is multiplied by the root of the width
+        if "gemma" in model.config.model_type and name == "model.norm.weight":
+            p += 4
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.copy_(torch.empty(1).normal_(1, 0.2).to(dtype))
     head = model.lm_head.weight
     for i in range(len(tokenizer)):
         text = tokenizer.decode([i])
@@ -92,6 +107,8 @@ def greedy(model, prompt, vocabulary):
 
 
 def record(name, config, tokenizer, dtype, shard_size="1GB", old_rope_fields=False):
+    if sys.argv[1:] and name not in sys.argv[1:]:
+        return
     config.bos_token_id, config.eos_token_id = tokenizer.bos_token_id, tokenizer.eos_token_id
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     prompt = tokenizer.encode(PROMPT)
@@ -109,6 +126,8 @@ def record(name, config, tokenizer, dtype, shard_size="1GB", old_rope_fields=Fal
     if old_rope_fields:  # as Transformers 4 saved them
         fields = json.loads((folder / "config.json").read_text())
         rope = fields.pop("rope_parameters")
+        if "sliding_attention" in rope:
+            fields["rope_local_base_freq"], rope = rope["sliding_attention"]["rope_theta"], rope["full_attention"]
         fields["rope_theta"] = rope.pop("rope_theta")
         fields["rope_scaling"] = None if rope["rope_type"] == "default" else rope
         (folder / "config.json").write_text(json.dumps(fields, indent=2, sort_keys=True) + "\n")
@@ -130,12 +149,54 @@ def record(name, config, tokenizer, dtype, shard_size="1GB", old_rope_fields=Fal
     print(name, "seed", seed, len(prompt), "prompt tokens", repr(reference["greedy_text"]))
 
 
-def llama_config(**changes):
+def sized(**changes):
     fields = dict(
         vocab_size=347, hidden_size=64, intermediate_size=160, num_hidden_layers=2, num_attention_heads=4,
         num_key_value_heads=2, max_position_embeddings=1024, rms_norm_eps=1e-5, tie_word_embeddings=True,
     )
-    return transformers.LlamaConfig(**fields | changes)
+    return fields | changes
+
+
+def llama_config(**changes):
+    return transformers.LlamaConfig(**sized(**changes))
+
+
+def record_families(chat):
+    def small(**changes):
+        return sized(intermediate_size=64, pad_token_id=None) | changes
+
+    t, sliding, full = transformers, "sliding_attention", "full_attention"
+    long_rope = dict(
+        rope_type="longrope", rope_theta=10000.0, partial_rotary_factor=0.75, original_max_position_embeddings=104,
+        short_factor=[1, 1.1, 1.3, 1.5, 2, 2.5], long_factor=[1, 1.5, 2, 4, 8, 9],
+    )
+    local_and_global = {sliding: dict(rope_type="default", rope_theta=500.0), full: dict(rope_type="linear", factor=8.0, rope_theta=20000.0)}
+    gemma4 = dict(head_dim=16, global_head_dim=32, sliding_window=20, vocab_size_per_layer_input=347, num_key_value_heads=2)
+    configs = {
+        "tiny-qwen2": t.Qwen2Config(**small()),
+        "tiny-qwen3": t.Qwen3Config(**small(head_dim=32)),
+        "tiny-qwen3moe": t.Qwen3MoeConfig(**small(head_dim=16, num_experts=5, num_experts_per_tok=2, moe_intermediate_size=32, norm_topk_prob=True)),
+        "tiny-smollm3": t.SmolLM3Config(**small(num_hidden_layers=4, intermediate_size=32)),
+        "tiny-phi3": t.Phi3Config(**small(rope_parameters=long_rope, original_max_position_embeddings=104, sliding_window=110)),
+        "tiny-gemma3": t.Gemma3TextConfig(**small(
+            num_hidden_layers=6, intermediate_size=32, num_attention_heads=2, num_key_value_heads=1, head_dim=16, query_pre_attn_scalar=16,
+            sliding_window=20, rope_parameters=local_and_global,
+        )),
+        "tiny-gemma4": t.Gemma4TextConfig(**small(
+            **gemma4, num_hidden_layers=4, intermediate_size=32, layer_types=[sliding, full] * 2, num_kv_shared_layers=2,
+            use_double_wide_mlp=True, hidden_size_per_layer_input=32, final_logit_softcapping=10.0,
+        )),
+        "tiny-gemma4moe": t.Gemma4TextConfig(**small(
+            **gemma4, intermediate_size=32, layer_types=[sliding, full], hidden_size_per_layer_input=0, attention_k_eq_v=True,
+            num_global_key_value_heads=1, enable_moe_block=True, num_experts=4, top_k_experts=2, moe_intermediate_size=32,
+        )),
+        "tiny-qwen35": t.Qwen3_5TextConfig(**small(
+            num_hidden_layers=4, intermediate_size=32, head_dim=32, num_attention_heads=2, num_key_value_heads=1,
+            linear_num_key_heads=2, linear_num_value_heads=4, linear_key_head_dim=16, linear_value_head_dim=16,
+        )),
+    }
+    for name, config in configs.items():
+        record(name, config, chat, torch.bfloat16, old_rope_fields=name in ("tiny-qwen2", "tiny-gemma3"))
 
 
 def main():
@@ -164,6 +225,7 @@ def main():
         rope_parameters=rope, head_dim=32, intermediate_size=96, attention_bias=True, mlp_bias=True, tie_word_embeddings=False
     )
     record("tiny-yarn", yarn, chat, torch.float16, shard_size="120KB")
+    record_families(chat)
 
 
 main()

@@ -2,10 +2,6 @@ package tokenizer
 
 import (
 	"errors"
-	"fmt"
-	"math/bits"
-	"math/rand/v2"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -19,16 +15,7 @@ type bpe struct {
 	pretokenizer
 	byteIDs [256]int32 // None for a byte that has no token
 	byID    bool       // there is no list of merges: see FromRanks
-
-	// An open-addressed table of the merges. A random multiplier keeps a file from aiming at one slot.
-	merges     []mergeSlot
-	multiplier uint64
-	shift      int
-}
-
-type mergeSlot struct {
-	key uint64 // left id<<32 | right id
-	pair
+	merges  *mergeTable
 }
 
 // The vocabulary spells each byte as a printable character: itself if it is one, else the next from U+0100.
@@ -73,39 +60,8 @@ func loadBPE(meta *gguf.Metadata) (*vocabulary, scheme, error) {
 	for i, r := range byteRunes {
 		b.byteIDs[i] = v.find(string(r))
 	}
-	return v, b, b.loadMerges(merges)
-}
-
-func (b *bpe) loadMerges(merges []string) error {
-	b.merges = make([]mergeSlot, tableSize(len(merges)))
-	b.multiplier, b.shift = rand.Uint64()|1, 64-bits.TrailingZeros(uint(len(b.merges)))
-	var joined []byte
-	for i, merge := range merges {
-		left, right, ok := strings.Cut(merge, " ")
-		if !ok {
-			return fmt.Errorf("%s: entry %d, %.40q, is not two tokens with a space between", keyMerges, i, merge)
-		}
-		joined = append(append(joined[:0], left...), right...)
-		leftID, rightID, merged := b.vocab.find(left), b.vocab.find(right), b.vocab.find(string(joined))
-		if leftID != None && rightID != None && merged != None {
-			key := pairKey(leftID, rightID)
-			*b.slot(key) = mergeSlot{key, pair{rank: uint32(i) + 1, merged: merged}}
-		}
-	}
-	return nil
-}
-
-func pairKey(left, right int32) uint64 { return uint64(left)<<32 | uint64(right) }
-
-// slot returns the entry that holds key, or the empty one where it belongs.
-func (b *bpe) slot(key uint64) *mergeSlot {
-	mask := uint64(len(b.merges) - 1)
-	high, low := bits.Mul64(key^b.multiplier, 0x9e3779b97f4a7c15)
-	for i := (high ^ low) * b.multiplier >> b.shift; ; i++ {
-		if slot := &b.merges[i&mask]; slot.key == key || slot.rank == 0 {
-			return slot
-		}
-	}
+	b.merges, err = newMergeTable(v, merges)
+	return v, b, err
 }
 
 func (b *bpe) findPair(_ string, left, right *symbol) pair {
@@ -113,7 +69,7 @@ func (b *bpe) findPair(_ string, left, right *symbol) pair {
 		id := b.vocab.find(b.vocab.tokens[left.id] + b.vocab.tokens[right.id])
 		return pair{rank: uint32(id + 1), merged: id}
 	}
-	return b.slot(pairKey(left.id, right.id)).pair
+	return b.merges.slot(left.id, right.id).pair
 }
 
 func (b *bpe) encode(ids []int32, text string, _ bool, m *merger) []int32 {

@@ -73,6 +73,9 @@ func (c *checkpoint) convert(vocabSize int) error {
 	if err := errors.Join(c.convertScheme(), c.convertRoles(), c.convertTemplates()); err != nil {
 		return err
 	}
+	if c.file.Model.isWordPiece() {
+		c.markWords()
+	}
 	c.keys[keyTokens], c.keys[keyKinds] = gguf.ArrayOf(c.tokens), gguf.ArrayOf(c.kinds)
 	return nil
 }

@@ -38,10 +38,16 @@ type modelEntry struct {
 	IgnoreMerges bool            `json:"ignore_merges"`
 }
 
+// isWordPiece also knows the oldest files, which have no type.
+func (m *modelEntry) isWordPiece() bool {
+	return (m.Type == "WordPiece" || m.Type == "" && m.Merges == nil) && m.Prefix == "##"
+}
+
 func (m *modelEntry) check() error {
 	switch {
+	case m.isWordPiece():
 	case m.Type != "BPE" && (m.Type != "" || m.Merges == nil): // GPT-2's has no type
-		return fmt.Errorf("tokenizer.json: model type %q is not supported; BPE is", m.Type)
+		return fmt.Errorf("tokenizer.json: model type %q is not supported; BPE and WordPiece are", m.Type)
 	case m.Dropout != 0:
 		return errors.New("tokenizer.json: BPE dropout is not supported")
 	case m.Prefix != "" || m.Suffix != "":
@@ -81,6 +87,10 @@ type step struct {
 	AddPrefixSpace   *bool                          `json:"add_prefix_space"`
 	UseRegex         *bool                          `json:"use_regex"`
 	IndividualDigits bool                           `json:"individual_digits"`
+	Lowercase        *bool                          `json:"lowercase"`
+	StripAccents     *bool                          `json:"strip_accents"`
+	CleanText        *bool                          `json:"clean_text"`
+	SplitsChinese    *bool                          `json:"handle_chinese_chars"`
 	Single           []templateItem                 `json:"single"`
 }
 
@@ -111,6 +121,8 @@ func (s *step) openingToken() (tokenName, error) {
 	for _, s := range s.flatten() {
 		switch {
 		case s.Type == "ByteLevel": // it changes offsets alone
+		case s.Type == "BertProcessing":
+			return "[CLS]", nil
 		case s.Type != "TemplateProcessing":
 			return "", fmt.Errorf("tokenizer.json: post-processor %s is not supported", s.Type)
 		case len(s.Single) > 0 && s.Single[0].SpecialToken != nil && s.Single[0].SpecialToken.ID == "<|startoftranscript|>":
@@ -130,6 +142,8 @@ type tokenizerConfig struct {
 	EOS           tokenName                  `json:"eos_token"`
 	Unknown       tokenName                  `json:"unk_token"`
 	Padding       tokenName                  `json:"pad_token"`
+	Separator     tokenName                  `json:"sep_token"`
+	Lowercase     *bool                      `json:"do_lower_case"`
 	AddBOS        *bool                      `json:"add_bos_token"`
 	AddedTokens   map[string]addedTokenEntry `json:"added_tokens_decoder"`
 	ChatTemplates namedTemplates             `json:"chat_template"`

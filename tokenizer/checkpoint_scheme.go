@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ import (
 // convertScheme recognises the scheme from the steps of tokenizer.json.
 func (c *checkpoint) convertScheme() error {
 	normalizers, splitters := c.file.Normalizer.flatten(), c.file.PreTokenizer.flatten()
+	if c.file.Model.isWordPiece() {
+		return c.convertWordPiece(normalizers, splitters)
+	}
 	if slices.ContainsFunc(splitters, func(s *step) bool { return s.Type == "ByteLevel" }) {
 		return c.convertByteLevel(normalizers, splitters)
 	}
@@ -26,6 +30,32 @@ func unsupported(what string, s *step) error {
 		name += " `" + pattern + "`"
 	}
 	return fmt.Errorf("tokenizer.json: the %s %s is not supported with these settings and neighbours", what, name)
+}
+
+func (c *checkpoint) convertWordPiece(normalizers, splitters []*step) error {
+	if len(normalizers) != 1 || normalizers[0].Type != "BertNormalizer" || !isOn(normalizers[0].CleanText) || !isOn(normalizers[0].SplitsChinese) ||
+		len(splitters) != 1 || splitters[0].Type != "BertPreTokenizer" {
+		return errors.New("tokenizer.json: WordPiece is supported with BERT's own normalizer and pre-tokenizer")
+	}
+	separator := slices.Index(c.tokens, string(cmp.Or(c.config.Separator, "[SEP]")))
+	if separator < 0 {
+		return errors.New("tokenizer.json: the vocabulary has no separator")
+	}
+	lowercase := isOn(cmp.Or(c.config.Lowercase, normalizers[0].Lowercase))
+	c.keys[keyModel], c.keys[keySeparator] = gguf.ValueOf(modelWordPiece), gguf.ValueOf(uint32(separator))
+	c.keys[keyLowercase], c.keys[keyStripAccents] = gguf.ValueOf(lowercase), gguf.ValueOf(*cmp.Or(normalizers[0].StripAccents, &lowercase))
+	return nil
+}
+
+// markWords respells WordPiece's tokens as GGUF has them.
+func (c *checkpoint) markWords() {
+	for id, text := range c.tokens {
+		if rest, continues := strings.CutPrefix(text, "##"); c.kinds[id] != int32(kindNormal) {
+			continue
+		} else if c.tokens[id] = spaceMark + text; continues {
+			c.tokens[id] = rest
+		}
+	}
 }
 
 func (c *checkpoint) convertByteLevel(normalizers, splitters []*step) error {

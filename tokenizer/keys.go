@@ -9,6 +9,8 @@ import (
 const (
 	modelBPE           = "gpt2"
 	modelSentencePiece = "llama"
+	modelGemma4        = "gemma4"
+	modelWordPiece     = "bert"
 )
 
 const (
@@ -28,6 +30,10 @@ const (
 	keySuppress     = "tokenizer.ggml.suppress_tokens"
 	keyAddBOS       = "tokenizer.ggml.add_bos_token"
 	keyAddSpace     = "tokenizer.ggml.add_space_prefix"
+	keyOpening      = "tokenizer.ggml.cls_token_id"
+	keySeparator    = "tokenizer.ggml.seperator_token_id" //nolint:misspell // as GGUF has it
+	keyLowercase    = "tokenizer.ggml.normalizer.lowercase"
+	keyStripAccents = "tokenizer.ggml.normalizer.strip_accents"
 	keyChatTemplate = "tokenizer.chat_template"
 	keyChatNames    = "tokenizer.chat_templates"
 )

@@ -25,13 +25,14 @@ const (
 type sentencePiece struct {
 	vocab    *vocabulary
 	scores   []float32
+	merges   *mergeTable // in place of the scores, for Gemma 4
 	byteIDs  [256]int32
 	addSpace bool
 	prepend  string
 	byWord   bool // no token runs on into the next word, so words can be merged one by one
 }
 
-func loadSentencePiece(meta *gguf.Metadata) (*vocabulary, scheme, error) {
+func loadSentencePiece(meta *gguf.Metadata) (*vocabulary, *sentencePiece, error) {
 	v, err := loadVocabulary(meta, defaults{bos: 1, eos: 2, unknown: 0, addBOS: true})
 	if err != nil {
 		return nil, nil, err
@@ -65,6 +66,19 @@ func loadSentencePiece(meta *gguf.Metadata) (*vocabulary, scheme, error) {
 	return v, s, nil
 }
 
+// loadGemma4 is SentencePiece that goes by a list of merges.
+func loadGemma4(meta *gguf.Metadata) (*vocabulary, scheme, error) {
+	v, s, err := loadSentencePiece(meta)
+	if err != nil {
+		return nil, nil, err
+	}
+	merges, err := meta.Strings(keyMerges)
+	if v.addBOS = v.bos != None; err == nil { // the first files said otherwise, by mistake
+		s.merges, err = newMergeTable(v, merges)
+	}
+	return v, s, err
+}
+
 // parseByteToken reads a token such as <0x0A>.
 func parseByteToken(text string) (b byte, ok bool) {
 	if len(text) != 6 || text[:3] != "<0x" || text[5] != '>' {
@@ -87,6 +101,9 @@ func firstWord(text string) int {
 }
 
 func (s *sentencePiece) findPair(word string, left, right *symbol) pair {
+	if s.merges != nil {
+		return s.merges.slot(left.id, right.id).pair
+	}
 	id := s.vocab.find(word[left.start:right.end])
 	if id == None {
 		return pair{}
@@ -118,19 +135,15 @@ func (s *sentencePiece) encodeWord(ids []int32, word string, m *merger) []int32 
 	m.reset(word)
 	for at := 0; at < len(word); {
 		_, size := utf8.DecodeRuneInString(word[at:])
-		m.add(None, at, at+size)
+		m.add(s.vocab.find(word[at:at+size]), at, at+size)
 		at += size
 	}
 	m.merge(s)
 	for _, symbol := range m.symbols {
-		text, id := word[symbol.start:symbol.end], symbol.id
-		if id == None {
-			id = s.vocab.find(text)
-		}
-		if id != None {
-			ids = append(ids, id)
+		if symbol.id != None {
+			ids = append(ids, symbol.id)
 		} else {
-			ids = s.spell(ids, text)
+			ids = s.spell(ids, word[symbol.start:symbol.end])
 		}
 	}
 	return ids

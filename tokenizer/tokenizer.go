@@ -1,5 +1,5 @@
 // Package tokenizer turns text into token ids and back, from the metadata of a GGUF file.
-// It has byte-level BPE and SentencePiece, and gives the ids of the model's own tokenizer.
+// It has byte-level BPE, SentencePiece and WordPiece, and gives the ids of the model's own tokenizer.
 //
 // A control token, such as <|im_end|>, is recognised in trusted text alone. Anywhere else
 // it is spelled out like any other text, so a user who quotes one can't end a turn with it.
@@ -60,9 +60,13 @@ func load(meta *gguf.Metadata) (*Tokenizer, error) {
 		t.vocab, t.scheme, err = loadBPE(meta)
 	case modelSentencePiece:
 		t.vocab, t.scheme, err = loadSentencePiece(meta)
+	case modelGemma4:
+		t.vocab, t.scheme, err = loadGemma4(meta)
+	case modelWordPiece:
+		t.vocab, t.scheme, err = loadWordPiece(meta)
 	default:
-		err = fmt.Errorf("model %q is not supported; the supported ones are %s (byte-level BPE) and %s (SentencePiece)",
-			model, modelBPE, modelSentencePiece)
+		err = fmt.Errorf("model %q is not supported; the supported ones are %s (byte-level BPE), %s (SentencePiece), %s and %s (WordPiece)",
+			model, modelBPE, modelSentencePiece, modelGemma4, modelWordPiece)
 	}
 	if err != nil {
 		return nil, err
@@ -77,7 +81,7 @@ func (t *Tokenizer) Size() int { return len(t.vocab.tokens) }
 // BOS returns the id of the beginning-of-sequence token, or None.
 func (t *Tokenizer) BOS() int32 { return t.vocab.bos }
 
-// EOS returns the id of the end-of-sequence token, or None. To stop generating, ask IsEnd.
+// EOS returns the id of the end-of-sequence token, which is WordPiece's separator, or None. To stop generating, ask IsEnd.
 func (t *Tokenizer) EOS() int32 { return t.vocab.eos }
 
 // AddsBOS reports whether the model wants every prompt to start with BOS.
@@ -134,7 +138,19 @@ func (t *Tokenizer) EncodeSpans(spans []Span) []int32 {
 	text, trusted := joinSpans(spans)
 	ids := make([]int32, 0, len(text)/4+4)
 	var m merger
-	start := 0 // of the text not yet encoded
+	t.eachPart(text, trusted, func(start, end int) bool {
+		ids = t.scheme.encode(ids, text[start:end], start == 0, &m)
+		return true
+	}, func(id int32, _, _ int) bool {
+		ids = append(ids, id)
+		return true
+	})
+	return ids
+}
+
+// eachPart cuts a text into added tokens and the ordinary text between them, until a function returns false.
+func (t *Tokenizer) eachPart(text string, trusted []byteRange, ordinary func(start, end int) bool, added func(id int32, start, end int) bool) {
+	start := 0 // of the text not yet given
 	for at := 0; at < len(text); {
 		if !t.added.opens[text[at]] {
 			at++
@@ -156,10 +172,9 @@ func (t *Tokenizer) EncodeSpans(spans []Span) []int32 {
 		if token.stripLeft {
 			before = strings.TrimRightFunc(before, unicode.IsSpace)
 		}
-		if before != "" {
-			ids = t.scheme.encode(ids, before, start == 0, &m)
+		if before != "" && !ordinary(start, start+len(before)) || !added(token.id, at, at+size) {
+			return
 		}
-		ids = append(ids, token.id)
 		at += size
 		if token.stripRight {
 			at = len(text) - len(strings.TrimLeftFunc(text[at:], unicode.IsSpace))
@@ -167,9 +182,8 @@ func (t *Tokenizer) EncodeSpans(spans []Span) []int32 {
 		start = at
 	}
 	if start < len(text) {
-		ids = t.scheme.encode(ids, text[start:], start == 0, &m)
+		ordinary(start, len(text))
 	}
-	return ids
 }
 
 type byteRange struct{ start, end int }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRealVocabularies(t *testing.T) {
-	for _, name := range []string{"gpt-2", "starcoder", "llama-spm", "phi-3"} {
+	for _, name := range []string{"gpt-2", "starcoder", "llama-spm", "phi-3", "bert-bge"} {
 		t.Run(name, func(t *testing.T) {
 			tok := build(t, sharedMetadata(t, name))
 			path := testenv.Shared(t, "vocab/ggml-vocab-"+name+".gguf")
@@ -31,7 +31,7 @@ func TestRealVocabularies(t *testing.T) {
 					want = append(want, int32(id))
 				}
 				wantIDs(t, text, tok.Encode(text), want)
-				if got, err := tok.Decode(want); got != text || err != nil {
+				if got, err := tok.Decode(want); got != text && name != "bert-bge" || err != nil { // WordPiece loses case and spacing
 					t.Errorf("decoded %q, %v; want %q", got, err, text)
 				}
 			}

@@ -30,7 +30,7 @@ func openModel(t *testing.T, name, device string) *godwit.Model {
 }
 
 func TestTinyModelsMatchTransformers(t *testing.T) {
-	for _, name := range []string{"tiny-gpt2", "tiny-llama"} {
+	for _, name := range testenv.TinyTextModels {
 		t.Run(name, func(t *testing.T) {
 			var want struct {
 				Prompt    string
@@ -53,6 +53,14 @@ func TestTinyModelsMatchTransformers(t *testing.T) {
 				wantClose(t, rows[position], want.Logits[i], 2e-5) // the cache is F16
 			}
 		})
+	}
+}
+
+func TestTinyBERTGivesTheCPUsVectors(t *testing.T) {
+	texts := []string{"A godwit flies from Alaska.", "", "The tide goes out, and birds walk over the mud."}
+	want := must(openModel(t, "tiny-bert", "cpu").Embed(t.Context(), texts))
+	for i, got := range must(openModel(t, "tiny-bert", "vulkan").Embed(t.Context(), texts)) {
+		wantClose(t, got.Vector, want[i].Vector, 1e-6)
 	}
 }
 

@@ -98,6 +98,9 @@ func (c *calibration) prepare(plan *convert.Plan) (err error) {
 	if _, ok := c.network.(models.Encoder); ok {
 		return fmt.Errorf("calibration runs the model on text, and a %s model takes speech", architecture)
 	}
+	if spec := c.network.Spec(); spec.Pooling.Kind != "" || spec.SharingLayers() > 0 || slices.ContainsFunc(plan.Steps, isExperts) {
+		return errors.New("calibration doesn't take an embedding model, a mixture of experts, or layers that share their keys")
+	}
 	if size, rows := c.vocabulary.Size(), c.network.Spec().Logits; size > rows {
 		return fmt.Errorf("the tokenizer has %d tokens, and the embedding only %d rows", size, rows)
 	}
@@ -109,6 +112,8 @@ func (c *calibration) prepare(plan *convert.Plan) (err error) {
 	c.machine, err = newMachine(c.backend, c.network.Spec(), c.text.length())
 	return err
 }
+
+func isExperts(s convert.Step) bool { return len(s.Tensor.Shape) > 2 }
 
 func (c *calibration) run() Divergence {
 	c.roundEmbeddings()

@@ -30,6 +30,7 @@ type machine struct {
 	spec                           models.Spec
 	length                         int
 	tokens, counting, zeros, cache compute.Buffer
+	reads                          compute.Buffer // of a recurrent state, which lies in the cache too
 }
 
 func pagesFor(tokens int) int { return ceilDiv(tokens, compute.PageTokens) }
@@ -37,6 +38,7 @@ func pagesFor(tokens int) int { return ceilDiv(tokens, compute.PageTokens) }
 func cacheBytes(layers []models.LayerState, tokens int) (bytes int) {
 	for _, layer := range layers {
 		bytes += pagesFor(tokens) * layer.KV.PageBytes()
+		bytes += 4 * layer.Recurrent
 	}
 	return bytes
 }
@@ -50,14 +52,14 @@ func newMachine(backend compute.Backend, spec models.Spec, length int) (m *machi
 	}
 	// A layer touches only the start of the cache, and the rest takes no memory.
 	m.tokens, m.counting, m.zeros, m.cache = allocate(4*length), allocate(4*length), allocate(4*length), allocate(cacheBytes(spec.Layers, length))
-	if err != nil {
+	if m.reads = allocate(4 * length); err != nil {
 		return nil, err
 	}
 	counting := make([]int32, length)
 	for i := range counting {
 		counting[i] = int32(i)
 	}
-	return m, m.counting.Write(0, compute.Bytes(counting))
+	return m, errors.Join(m.counting.Write(0, compute.Bytes(counting)), m.reads.Write(0, compute.Bytes([]int32{-1})))
 }
 
 // newPass wants every row, so that the last layer is like the others.
@@ -73,8 +75,14 @@ func (m *machine) newPass() *models.Pass {
 			Pages:     g.Variable("pages", m.counting, quant.I32, pages),
 		},
 	}
-	for _, layer := range m.spec.Layers {
-		p.Caches = append(p.Caches, g.Cache("cache", m.cache, pages, layer.KV))
+	p.Caches, p.States = make([]compute.Cache, len(m.spec.Layers)), make([]compute.State, len(m.spec.Layers))
+	for i, layer := range m.spec.Layers {
+		if layer.Recurrent == 0 {
+			p.Caches[i] = g.Cache("cache", m.cache, pages, layer.KV)
+			continue
+		}
+		slots := g.Variable("state", m.cache, quant.F32, 1, compute.Dim(layer.Recurrent))
+		p.States[i] = compute.State{Slots: slots, Reads: g.Variable("reads", m.reads, quant.I32, length), Writes: p.Paging.Tables}
 	}
 	return p
 }

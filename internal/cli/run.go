@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,12 +15,13 @@ import (
 )
 
 var runCommand = command{
-	name: "run", arguments: "MODEL [PROMPT | AUDIO...]",
-	summary: "Answer a prompt, continue a text or transcribe audio; with none, read stdin or chat",
+	name: "run", arguments: "MODEL [PROMPT | AUDIO... | TEXT...]",
+	summary: "Answer a prompt, continue a text, transcribe audio or embed texts; with none, read stdin or chat",
 	examples: []string{
 		`godwit run hf:HuggingFaceTB/SmolLM2-360M-Instruct "Why is the sky blue?"`,
 		`godwit run --temp 0 -n 32 --json model.gguf -f prompt.txt`,
 		`godwit run hf:openai/whisper-base talk.mp3 -o talk.srt`,
+		`godwit run hf:sentence-transformers/all-MiniLM-L6-v2 "A first text" "A second"`,
 		`godwit run --info model.gguf`,
 	},
 	prepare: prepareRun,
@@ -31,6 +33,7 @@ type runner struct {
 	model                                  *modelFlags
 	sampling                               *samplingFlags
 	speech                                 *speechFlags
+	embedding                              *embedFlags
 	prompt, file, system, lora             string
 	raw, json, info, tokenize, listDevices bool
 }
@@ -38,14 +41,15 @@ type runner struct {
 func prepareRun(c *console, flags *pflag.FlagSet) action {
 	r := &runner{console: c, flags: flags, model: addModelFlags(c, flags)}
 	flags.StringVarP(&r.prompt, "prompt", "p", "", "the PROMPT, in place of the second argument; for speech, text that suggests names and style")
-	flags.StringVarP(&r.file, "file", "f", "", "read the prompt from a file, or - for stdin; for speech, an AUDIO file")
-	markKind(flags, godwit.KindText, func() {
+	flags.StringVarP(&r.file, "file", "f", "", "read the prompt from a file, or - for stdin; for speech, an AUDIO file; to embed, a text on each line")
+	markKind(flags, func() {
 		flags.IntVarP(&r.model.context, "ctx-size", "c", 0, "the most tokens in the prompt and its answer (default: the model's limit)")
 		flags.StringVar(&r.system, "system", "", "the system message of a chat")
 		flags.BoolVar(&r.raw, "raw", false, "use no chat template: the prompt is in the model's own markup, control tokens included")
 		r.sampling = addSamplingFlags(flags)
-	})
-	markKind(flags, godwit.KindSpeech, func() { r.speech = addSpeechFlags(flags) })
+	}, godwit.KindText)
+	markKind(flags, func() { r.speech = addSpeechFlags(flags) }, godwit.KindSpeech)
+	r.embedding = addEmbedFlags(flags)
 	flags.StringVar(&r.lora, "lora", "", "apply the GGUF LoRA adapter in `FILE`")
 	flags.BoolVar(&r.json, "json", false, "print one JSON object")
 	flags.BoolVar(&r.tokenize, "tokenize", false, "print the prompt's token ids; with --raw, BOS and control tokens too")
@@ -84,21 +88,24 @@ func (r *runner) run(ctx context.Context, args []string) error {
 	}
 	start := time.Now()
 	return r.model.use(ctx, func(model *godwit.Model) error {
-		if model.Info().Kind == godwit.KindSpeech {
+		switch model.Info().Kind {
+		case godwit.KindSpeech:
 			return r.transcribe(ctx, model, args)
+		case godwit.KindEmbedding, godwit.KindReranker:
+			return r.embed(ctx, model, args)
 		}
 		return r.generate(ctx, model, args, options, time.Since(start))
 	}, godwit.LoRA(r.lora))
 }
 
-// markKind notes that the flags which add declares are for one kind of model alone.
-func markKind(flags *pflag.FlagSet, kind string, add func()) {
+// markKind notes that the flags which add declares are for some kinds of model alone.
+func markKind(flags *pflag.FlagSet, add func(), kinds ...string) {
 	before := map[*pflag.Flag]bool{}
 	flags.VisitAll(func(flag *pflag.Flag) { before[flag] = true })
 	add()
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if !before[flag] {
-			flag.Annotations, flag.Usage = map[string][]string{"kind": {kind}}, kind+": "+flag.Usage
+			flag.Annotations, flag.Usage = map[string][]string{"kind": kinds}, strings.Join(kinds, ", ")+": "+flag.Usage
 		}
 	})
 }
@@ -106,8 +113,8 @@ func markKind(flags *pflag.FlagSet, kind string, add func()) {
 // refuseOtherKinds refuses a flag that this kind of model would ignore.
 func (r *runner) refuseOtherKinds(kind string) (err error) {
 	r.flags.Visit(func(flag *pflag.Flag) {
-		if own := flag.Annotations["kind"]; own != nil && own[0] != kind && err == nil {
-			err = usagef("--%s is for a %s model, not a %s model", flag.Name, own[0], kind)
+		if own := flag.Annotations["kind"]; own != nil && !slices.Contains(own, kind) && err == nil {
+			err = usagef("--%s is for %s models, not %s models", flag.Name, strings.Join(own, " and "), kind)
 		}
 	})
 	return err

@@ -78,18 +78,18 @@ func TestTranscriptFiles(t *testing.T) {
 func TestWrongSpeechCalls(t *testing.T) {
 	s, model, audio := speechSession(t)
 	for want, args := range map[string][]string{
-		"--temp is for a text model":        {model, audio, "--temp", "0"},
-		"--translate is for a speech model": {testenv.Testdata(t, "tiny-llama"), "Hello", "--translate"},
-		"use --format srt":                  {model, audio, "-osrt"},
-		"use --beam-size":                   {model, audio, "-bs", "1"},
-		`format "lrc" is unknown`:           {model, audio, "--format", "lrc"},
-		`language "xx" is unknown`:          {model, audio, "-l", "xx"},
-		"the beam size is 0":                {model, audio, "--beam-size", "0"},
-		"different outputs":                 {model, audio, "--json", "--format", "srt"},
-		"--word-times needs":                {model, audio, "--word-times", "--format", "txt"},
-		"need a file each":                  {model, audio, audio, "--format", "srt"},
-		"would both be written":             {model, audio, audio, "-o", t.TempDir()},
-		"stdin can be read only once":       {model, "-", "-"},
+		"--temp is for text models":        {model, audio, "--temp", "0"},
+		"--translate is for speech models": {testenv.Testdata(t, "tiny-llama"), "Hello", "--translate"},
+		"use --format srt":                 {model, audio, "-osrt"},
+		"use --beam-size":                  {model, audio, "-bs", "1"},
+		`format "lrc" is unknown`:          {model, audio, "--format", "lrc"},
+		`language "xx" is unknown`:         {model, audio, "-l", "xx"},
+		"the beam size is 0":               {model, audio, "--beam-size", "0"},
+		"different outputs":                {model, audio, "--json", "--format", "srt"},
+		"--word-times needs":               {model, audio, "--word-times", "--format", "txt"},
+		"need a file each":                 {model, audio, audio, "--format", "srt"},
+		"would both be written":            {model, audio, audio, "-o", t.TempDir()},
+		"stdin can be read only once":      {model, "-", "-"},
 	} {
 		if got := s.call(append([]string{"run"}, args...)...); got.status != 2 || got.stdout != "" || !strings.Contains(got.stderr, want) {
 			t.Errorf("%v: got %+v, want %q", args, got, want)

@@ -76,23 +76,21 @@ func readConfig(dir string) (*models.Conversion, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return c, readGeneration(dir, c)
+	return c, readCompanions(dir, c)
 }
 
-// readGeneration gives generation_config.json to a family that wants it.
-func readGeneration(dir string, c *models.Conversion) error {
-	if c.Generation == nil {
-		return nil
-	}
-	path := filepath.Join(dir, "generation_config.json")
-	var text json.RawMessage
-	if err := source.ReadJSON(path, &text); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if err := c.Generation(text); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+func readCompanions(dir string, c *models.Conversion) error {
+	for _, companion := range c.Companions {
+		path := filepath.Join(dir, companion.Name)
+		var text json.RawMessage
+		if err := source.ReadJSON(path, &text); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := companion.Read(text); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
 	}
 	return nil
 }

@@ -60,6 +60,7 @@ func newLayout(file *gguf.File, spec models.Spec, r Request) *layout {
 	pages := plannedPages(spec, r)
 	for i, state := range spec.Layers {
 		l.bytes[i] += pages*int64(state.KV.PageBytes()) + plannedSources*pagesFor(spec.Source.Positions)*int64(state.Cross.PageBytes())
+		l.bytes[i] += 2 * engine.FirstSlots * 4 * int64(state.Recurrent)
 	}
 	// At once, a pass holds a gated MLP's three wide rows for each token and a few narrow ones, and the logits.
 	rows := int64(r.Batch(spec.Width) + spec.Source.Frames)

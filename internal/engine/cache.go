@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,156 +11,98 @@ import (
 
 // A Sequence is tokens whose layer state is in the cache. The zero value is empty.
 type Sequence struct {
-	tokens []int32
-	pages  []int32
+	tokens    []int32
+	pages     []int32
+	snapshots []snapshot // of a recurrent state, by length; the last is the present one
+	keepAt    []int      // the lengths at which a snapshot is worth keeping
+	long      bool       // it is over the network's short context
 }
 
 // Len returns the number of tokens that the sequence has been through.
 func (s *Sequence) Len() int { return len(s.tokens) }
 
-// A cache holds every layer's state for all sequences. A page has the same number in every layer.
-// Pages are shared between forks, and copied when one of them writes.
+// A cache holds every layer's state for all sequences: keys and values in pages, and recurrent states in slots.
+// Both are shared between forks. A page is copied when one of them writes, and a slot is written only once.
 type cache struct {
-	layers   []cacheLayer
-	capacity int     // pages that the buffers hold
-	limit    int     // on the capacity
-	users    []int32 // by page, of those ever used
-	free     []int32
-
-	// reclaim may release sequences, so that their pages are used again before new memory is.
-	// It reports whether it did.
-	reclaim func() bool
-}
-
-type cacheLayer struct {
-	buffer    compute.Buffer
-	shape     compute.KVShape
-	pageBytes int
+	shapes       []compute.KVShape
+	pages, slots *store // there are no slots unless a layer is recurrent
 }
 
 // FirstCacheTokens is enough for most conversations. On the CPU, a buffer takes memory only where it is written.
 const FirstCacheTokens = 4096
 
-func newCache(backend compute.Backend, shapes []compute.KVShape, context int) (*cache, error) {
-	c := &cache{capacity: pagesFor(min(FirstCacheTokens, context)), limit: math.MaxInt32 / compute.PageTokens}
+func newCache(backend compute.Backend, shapes []compute.KVShape, context int) (c *cache, err error) {
+	c = &cache{shapes: shapes}
+	var sizes []int
 	for _, shape := range shapes {
-		buffer, err := backend.Allocate(c.capacity * shape.PageBytes())
-		if err != nil {
-			return nil, err
-		}
-		c.layers = append(c.layers, cacheLayer{buffer, shape, shape.PageBytes()})
-		c.limit = min(c.limit, math.MaxInt>>4/shape.PageBytes())
+		sizes = append(sizes, shape.PageBytes())
 	}
-	return c, nil
+	c.pages, err = newStore(backend, sizes, pagesFor(min(FirstCacheTokens, context)), math.MaxInt32/compute.PageTokens)
+	return c, err
 }
 
 // bind returns each layer's cache in a graph, and adds the symbol for its capacity.
-func (c *cache) bind(g *compute.Graph, name string) (caches []compute.Cache) {
-	pages := g.Symbol(name+" pages", c.limit)
-	for i, layer := range c.layers {
-		caches = append(caches, g.Cache(fmt.Sprintf("%s.%d", name, i), layer.buffer, pages, layer.shape))
+func (c *cache) bind(g *compute.Graph, name string) []compute.Cache {
+	pages, caches := g.Symbol(name+" pages", c.pages.limit), make([]compute.Cache, len(c.shapes))
+	for i, buffer := range c.pages.buffers {
+		if buffer != nil {
+			caches[i] = g.Cache(fmt.Sprintf("%s.%d", name, i), buffer, pages, c.shapes[i])
+		}
 	}
 	return caches
 }
 
 func pagesFor(tokens int) int { return (tokens + compute.PageTokens - 1) / compute.PageTokens }
 
-// touchedBytes returns the memory that pages have ever been written to.
-func (c *cache) touchedBytes() (bytes int) {
-	for _, layer := range c.layers {
-		bytes += len(c.users) * layer.pageBytes
-	}
-	return bytes
-}
+// touchedBytes returns the memory that has ever been written to.
+func (c *cache) touchedBytes() int { return c.pages.touchedBytes() + c.slots.touchedBytes() }
 
 // Fork returns a sequence that shares s's state so far.
 func (c *cache) Fork(s *Sequence) *Sequence {
-	fork := &Sequence{slices.Clone(s.tokens), slices.Clone(s.pages[:pagesFor(s.Len())])}
+	fork := &Sequence{tokens: slices.Clone(s.tokens), pages: slices.Clone(s.pages[:pagesFor(s.Len())]), snapshots: slices.Clone(s.snapshots), long: s.long}
 	for _, page := range fork.pages {
-		c.users[page]++
+		c.pages.users[page]++
+	}
+	for _, kept := range fork.snapshots {
+		c.slots.users[kept.slot]++
 	}
 	return fork
 }
 
-// Rewind forgets the tokens from a position on, and returns the position that it reached.
+// Rewind forgets the tokens from a position on, and returns the position that it reached. With a recurrent layer, that is its last snapshot.
 func (c *cache) Rewind(s *Sequence, position int) int {
-	s.tokens = s.tokens[:min(position, s.Len())]
+	s.tokens = s.tokens[:c.reach(s, position)]
 	for _, page := range slices.Backward(s.pages[pagesFor(s.Len()):]) {
-		c.drop(page)
+		c.pages.drop(page)
 	}
 	s.pages = s.pages[:pagesFor(s.Len())]
+	c.dropSnapshots(s, func(_ int, old snapshot) bool { return old.length > s.Len() })
 	return s.Len()
 }
 
-// Release gives up the sequence's pages and leaves it empty.
+// Release gives up the sequence's state and leaves it empty.
 func (c *cache) Release(s *Sequence) { c.Rewind(s, 0) }
-
-func (c *cache) drop(page int32) {
-	if c.users[page]--; c.users[page] == 0 {
-		c.free = append(c.free, page)
-	}
-}
 
 // reserve gives s pages of its own for this many more tokens.
 func (c *cache) reserve(ctx context.Context, s *Sequence, tokens int) error {
-	if last := s.Len() / compute.PageTokens; last < len(s.pages) && c.users[s.pages[last]] > 1 {
-		page, err := c.take(ctx)
+	if last := s.Len() / compute.PageTokens; last < len(s.pages) && c.pages.users[s.pages[last]] > 1 {
+		page, err := c.pages.take(ctx)
 		if err != nil {
 			return err
 		}
-		if err := c.copyPage(page, s.pages[last]); err != nil {
-			c.drop(page)
+		if err := c.pages.copy(page, s.pages[last]); err != nil {
+			c.pages.drop(page)
 			return err
 		}
-		c.drop(s.pages[last])
+		c.pages.drop(s.pages[last])
 		s.pages[last] = page
 	}
 	for len(s.pages) < pagesFor(s.Len()+tokens) {
-		page, err := c.take(ctx)
+		page, err := c.pages.take(ctx)
 		if err != nil {
 			return err
 		}
 		s.pages = append(s.pages, page)
-	}
-	return nil
-}
-
-func (c *cache) take(ctx context.Context) (int32, error) {
-	for len(c.free) == 0 && c.reclaim != nil && c.reclaim() {
-	}
-	if len(c.free) == 0 {
-		if err := c.grow(ctx, len(c.users)+1); err != nil {
-			return 0, fmt.Errorf("growing the KV cache: %w", err)
-		}
-		c.free, c.users = append(c.free, int32(len(c.users))), append(c.users, 0)
-	}
-	page := c.free[len(c.free)-1]
-	c.free, c.users[page] = c.free[:len(c.free)-1], 1
-	return page, nil
-}
-
-func (c *cache) grow(ctx context.Context, pages int) error {
-	if pages <= c.capacity {
-		return nil
-	}
-	if pages > c.limit {
-		return fmt.Errorf("it is at its limit of %d tokens", c.limit*compute.PageTokens)
-	}
-	capacity := min(2*c.capacity, c.limit)
-	for _, layer := range c.layers {
-		if err := cmp.Or(layer.buffer.Grow(capacity*layer.pageBytes), ctx.Err()); err != nil {
-			return err
-		}
-	}
-	c.capacity = capacity
-	return nil
-}
-
-func (c *cache) copyPage(dst, src int32) error {
-	for _, layer := range c.layers {
-		if err := compute.Move(layer.buffer, int(dst)*layer.pageBytes, int(src)*layer.pageBytes, layer.pageBytes); err != nil {
-			return err
-		}
 	}
 	return nil
 }

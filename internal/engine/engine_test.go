@@ -57,7 +57,7 @@ func feed(t *testing.T, r *Runner, s *Sequence, tokens []int32, batch int, besid
 	logits := map[int][]float32{}
 	for chunk := range slices.Chunk(tokens, batch) {
 		parts, wanted := beside(), min(len(chunk), 5)
-		check(t, r.Forward(t.Context(), slices.Insert(parts, len(parts)/2, Part{s, chunk, wanted, nil})))
+		check(t, r.Forward(t.Context(), slices.Insert(parts, len(parts)/2, Part{s, chunk, wanted, nil, 0})))
 		for i := range wanted {
 			row, err := r.Logits(len(parts)/2 + i)
 			check(t, err)
@@ -71,13 +71,16 @@ func alone() []Part { return nil }
 
 func TestLogitsHaveTheSameBits(t *testing.T) {
 	for _, set := range kernel.Supported() {
-		for _, model := range []struct {
-			name    string
-			weights convert.FileType
-		}{{"tiny-llama", convert.Q8_0}, {"tiny-gpt2", convert.F16}} {
-			t.Run(set.Name+"/"+model.name, func(t *testing.T) {
+		for _, name := range testenv.TinyTextModels {
+			weights := convert.Q8_0
+			if name == "tiny-gpt2" {
+				weights = convert.F16
+			} else if name != "tiny-llama" && set != kernel.Supported()[0] {
+				continue
+			}
+			t.Run(set.Name+"/"+name, func(t *testing.T) {
 				t.Setenv("GODWIT_ISA", set.Name)
-				testSameBits(t, tinyModel(t, model.name, model.weights))
+				testSameBits(t, tinyModel(t, name, weights))
 			})
 		}
 	}
@@ -104,10 +107,10 @@ func testSameBits(t *testing.T, file *gguf.File) {
 
 	before, after := &Sequence{}, &Sequence{}
 	same("beside other sequences", feed(t, r, &Sequence{}, tokens, 31, func() []Part {
-		return []Part{{before, randomTokens(uint64(before.Len()), 1), 1, nil}, {after, randomTokens(uint64(after.Len()), 9), 1, nil}}
+		return []Part{{before, randomTokens(uint64(before.Len()), 1), 1, nil, 0}, {after, randomTokens(uint64(after.Len()), 9), 1, nil, 0}}
 	}))
 
-	parent := &Sequence{}
+	parent := &Sequence{keepAt: []int{37}}
 	feed(t, r, parent, tokens[:100], 512, alone)
 	child, stray := r.Fork(parent), r.Fork(parent)
 	feed(t, r, stray, randomTokens(2, 90), 512, alone)
@@ -124,20 +127,20 @@ func testSameBits(t *testing.T, file *gguf.File) {
 
 func TestTheCacheGrowsAndGivesPagesBack(t *testing.T) {
 	r := newTestRunner(t, tinyModel(t, "tiny-gpt2", convert.Q8_0), 2)
-	tokens, first := randomTokens(1, 200), r.capacity
+	tokens, first := randomTokens(1, 200), r.pages.capacity
 	want := feed(t, r, &Sequence{}, tokens, 512, alone)
 	var sequences []*Sequence
 	for range 3 * first {
 		sequences = append(sequences, &Sequence{})
 		feed(t, r, sequences[len(sequences)-1], tokens[:199], 512, alone)
 	}
-	if got := feed(t, r, sequences[0], tokens[199:], 1, alone); r.capacity <= first || !slices.Equal(got[199], want[199]) {
-		t.Errorf("growing from %d pages to %d lost the state", first, r.capacity)
+	if got := feed(t, r, sequences[0], tokens[199:], 1, alone); r.pages.capacity <= first || !slices.Equal(got[199], want[199]) {
+		t.Errorf("growing from %d pages to %d lost the state", first, r.pages.capacity)
 	}
 	for _, s := range sequences {
 		r.Release(s)
 	}
-	if used := len(r.users) - len(r.free); used != pagesFor(200) {
+	if used := len(r.pages.users) - len(r.pages.free); used != pagesFor(200) {
 		t.Errorf("%d pages are in use, want %d", used, pagesFor(200))
 	}
 }
@@ -147,7 +150,7 @@ func TestAGeneratedTokenAllocatesNothing(t *testing.T) {
 	s := &Sequence{}
 	feed(t, r, s, randomTokens(1, 600), 512, alone)
 	r.Rewind(s, 10)
-	parts := []Part{{s, []int32{5}, 1, nil}}
+	parts := []Part{{s, []int32{5}, 1, nil, 0}}
 	if n := testing.AllocsPerRun(100, func() { check(t, r.Forward(t.Context(), parts)) }); n != 0 {
 		t.Errorf("a pass allocates %v times", n)
 	}
@@ -219,8 +222,8 @@ func TestPrefixesStayWithinTheirBudget(t *testing.T) {
 		for seed := range uint64(10) {
 			drain(t, start(t.Context(), t, s, greedy(append([]int32{int32(seed)}, randomTokens(seed, 99)...), 3)))
 		}
-		if budget == 0 && len(s.runner.users) != 2 {
-			t.Errorf("with no budget, %d pages were touched", len(s.runner.users))
+		if budget == 0 && len(s.runner.pages.users) != 2 {
+			t.Errorf("with no budget, %d pages were touched", len(s.runner.pages.users))
 		}
 		again := start(t.Context(), t, s, greedy(append([]int32{3}, randomTokens(3, 99)...), 3))
 		if drain(t, again); again.Reused() != wantReused {

@@ -10,8 +10,9 @@ import (
 // logits that have the bits they would have had, so a guess changes the time and nothing else.
 
 const (
-	mostGuesses  = 15
-	longestMatch = 32
+	mostGuesses          = 15
+	mostRecurrentGuesses = 4 // each takes a snapshot
+	longestMatch         = 32
 )
 
 // Lookup finds the longest earlier occurrence of the end of tokens, and the latest among equals.

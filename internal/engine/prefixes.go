@@ -13,7 +13,10 @@ type prefixes struct {
 
 func newPrefixes(runner *Runner, budget int) *prefixes {
 	p := &prefixes{runner: runner}
-	runner.reclaim = func() bool { return runner.touchedBytes() >= budget && p.evict() }
+	runner.pages.reclaim = func() bool { return runner.touchedBytes() >= budget && p.evict() }
+	if runner.slots != nil {
+		runner.slots.reclaim = runner.pages.reclaim
+	}
 	return p
 }
 
@@ -28,6 +31,7 @@ func (p *prefixes) evict() bool {
 
 // keep adds a sequence, in place of those that it extends.
 func (p *prefixes) keep(s *Sequence) {
+	p.runner.thin(s)
 	p.idle = slices.DeleteFunc(p.idle, func(old *Sequence) bool {
 		extended := commonLength(old.tokens, s.tokens) == old.Len()
 		if extended {
@@ -40,12 +44,17 @@ func (p *prefixes) keep(s *Sequence) {
 	}
 }
 
-// longest returns a new sequence with as much of the start of tokens as an idle sequence or a job has.
-func (p *prefixes) longest(tokens []int32, jobs []*Job) *Sequence {
-	best, length := &Sequence{}, 0
+// replyOpening is about the most tokens that a template puts before a reply, and leaves out once the reply is history.
+const replyOpening = 8
+
+// longest returns a new sequence with as much of the start of a request as an idle sequence or a job has.
+func (p *prefixes) longest(r *Request, jobs []*Job) *Sequence {
+	best, length, shared := &Sequence{long: p.runner.isLong(len(r.Tokens))}, 0, 0
 	consider := func(s *Sequence) {
-		if n := commonLength(s.tokens, tokens); n > length {
-			best, length = s, n
+		if common := commonLength(s.tokens, r.Tokens[:r.FirstWanted]); s.long == best.long {
+			if shared = max(shared, common); p.runner.reach(s, common) > length {
+				best, length = s, p.runner.reach(s, common)
+			}
 		}
 	}
 	for _, s := range p.idle {
@@ -58,6 +67,9 @@ func (p *prefixes) longest(tokens []int32, jobs []*Job) *Sequence {
 	}
 	fork := p.runner.Fork(best)
 	p.runner.Rewind(fork, length)
+	if fork.keepAt = []int{len(r.Tokens) - replyOpening}; shared > length+replyOpening {
+		fork.keepAt = append(fork.keepAt, shared)
+	}
 	return fork
 }
 

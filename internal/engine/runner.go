@@ -8,7 +8,6 @@ import (
 
 	"github.com/godwit/godwit/compute"
 	"github.com/godwit/godwit/models"
-	"github.com/godwit/godwit/quant"
 )
 
 // MaxWanted is the most rows of logits from one pass. It bounds their memory.
@@ -24,16 +23,12 @@ type Runner struct {
 	logits    *compute.Tensor
 	sources   *sources // nil unless the network has an encoder
 
-	tokens, positions, tables, pages, wanted input
-	inputs                                   []*input
-	sizes                                    []int
-	row                                      []float32
-}
-
-// An input is a row of I32 that each pass writes.
-type input struct {
-	buffer compute.Buffer
-	values []int32
+	tokens, positions, tables, entries, wanted input
+	reads, writes, long                        input // for the networks that need them
+	written                                    []written
+	inputs                                     inputs
+	sizes                                      []int
+	row                                        []float32
 }
 
 // NewRunner compiles a network for passes of up to maxTokens.
@@ -47,16 +42,20 @@ func NewRunner(backend compute.Backend, network models.Network, maxTokens int) (
 	if r.cache, err = newCache(backend, shapes, spec.Context); err != nil {
 		return nil, err
 	}
-	r.inputs = []*input{&r.tokens, &r.positions, &r.tables, &r.pages, &r.wanted}
+	r.inputs = inputs{&r.tokens, &r.positions, &r.tables, &r.entries, &r.wanted}
+	if err := r.allocateSlots(backend); err != nil {
+		return nil, err
+	}
+	if spec.ShortContext > 0 {
+		r.inputs = append(r.inputs, &r.long)
+	}
 	encoder, hasSource := network.(models.Encoder)
 	if hasSource {
 		r.sources = &sources{backend: backend, network: encoder}
 		r.inputs = append(r.inputs, &r.sources.positions, &r.sources.tables)
 	}
-	for _, in := range r.inputs {
-		if in.buffer, err = backend.Allocate(4 * maxTokens); err != nil {
-			return nil, err
-		}
+	if err := r.inputs.allocate(backend, maxTokens); err != nil {
+		return nil, err
 	}
 	if hasSource {
 		if err := r.compileEncoder(); err != nil {
@@ -85,15 +84,17 @@ func (r *Runner) newPass(maxWanted int) *models.Pass {
 	if r.sources != nil {
 		pass.Cross = r.sources.bindPass(g, tokens, pass.Paging.Pages)
 	}
+	if r.slots != nil {
+		pass.States = r.bindStates(g, tokens)
+	}
+	if r.spec.ShortContext > 0 {
+		pass.Long = r.long.bind(g, "long", tokens)
+	}
 	return pass
 }
 
-func (in *input) bind(g *compute.Graph, name string, length compute.Dim) *compute.Tensor {
-	return g.Variable(name, in.buffer, quant.I32, length)
-}
-
 func (r *Runner) bindPaging(g *compute.Graph, tokens, entries compute.Dim) compute.Paging {
-	return compute.Paging{Positions: r.positions.bind(g, "positions", tokens), Tables: r.tables.bind(g, "tables", tokens), Pages: r.pages.bind(g, "pages", entries)}
+	return compute.Paging{Positions: r.positions.bind(g, "positions", tokens), Tables: r.tables.bind(g, "tables", tokens), Pages: r.entries.bind(g, "pages", entries)}
 }
 
 // A Part is one sequence's share of a pass.
@@ -102,6 +103,7 @@ type Part struct {
 	Tokens   []int32 // to append
 	Wanted   int     // how many of the last of them need logits
 	Source   *Source // what they attend to, if the network has an encoder
+	Guesses  int     // how many of the last of them may be rewound
 }
 
 // Forward runs one pass, in which no sequence may have two parts. After an error the sequences are as they were.
@@ -110,7 +112,9 @@ func (r *Runner) Forward(ctx context.Context, parts []Part) error {
 }
 
 func (r *Runner) run(ctx context.Context, program compute.Program, parts []Part) error {
-	r.clearInputs()
+	succeeded := false
+	defer func() { r.settleStates(succeeded) }()
+	r.inputs.clear()
 	for i, part := range parts {
 		if err := r.add(ctx, part); err != nil {
 			return err
@@ -119,12 +123,15 @@ func (r *Runner) run(ctx context.Context, program compute.Program, parts []Part)
 			r.addSource(part.Source, len(part.Tokens), i > 0 && part.Source == parts[i-1].Source)
 		}
 	}
-	if err := r.writeInputs(); err != nil {
+	if err := r.inputs.write(); err != nil {
 		return err
 	}
-	r.sizes = append(r.sizes[:0], len(r.tokens.values), len(r.wanted.values), len(r.pages.values), r.capacity)
+	r.sizes = append(r.sizes[:0], len(r.tokens.values), len(r.wanted.values), len(r.entries.values), r.pages.capacity)
 	if r.sources != nil {
-		r.sizes = append(r.sizes, r.sources.capacity)
+		r.sizes = append(r.sizes, r.sources.pages.capacity)
+	}
+	if r.slots != nil {
+		r.sizes = append(r.sizes, r.slots.capacity)
 	}
 	if err := program.Run(ctx, r.sizes...); err != nil {
 		return err
@@ -132,24 +139,7 @@ func (r *Runner) run(ctx context.Context, program compute.Program, parts []Part)
 	for _, part := range parts {
 		part.Sequence.tokens = append(part.Sequence.tokens, part.Tokens...)
 	}
-	return nil
-}
-
-func (r *Runner) clearInputs() {
-	for _, in := range r.inputs {
-		in.values = in.values[:0]
-	}
-}
-
-func (r *Runner) writeInputs() error {
-	for _, in := range r.inputs {
-		if err := in.buffer.Grow(4 * cap(in.values)); err != nil {
-			return err
-		}
-		if err := in.buffer.Write(0, compute.Bytes(in.values)); err != nil {
-			return err
-		}
-	}
+	succeeded = true
 	return nil
 }
 
@@ -164,10 +154,20 @@ func (r *Runner) add(ctx context.Context, part Part) error {
 		}
 		r.tokens.values = append(r.tokens.values, token)
 		r.positions.values = append(r.positions.values, int32(s.Len()+i))
-		r.tables.values = append(r.tables.values, int32(len(r.pages.values)))
+		r.tables.values = append(r.tables.values, int32(len(r.entries.values)))
+		if r.spec.ShortContext > 0 {
+			r.long.values = append(r.long.values, flag(s.long))
+		}
 	}
-	r.pages.values = append(r.pages.values, s.pages...)
+	if r.entries.values = append(r.entries.values, s.pages...); r.slots != nil {
+		return r.addStates(ctx, part)
+	}
 	return nil
+}
+
+// isLong reports whether a sequence of this length is over the network's short context.
+func (r *Runner) isLong(length int) bool {
+	return r.spec.ShortContext > 0 && length > r.spec.ShortContext
 }
 
 // Logits returns one of the last pass's wanted rows, counted through its parts. It is valid until the next call.

@@ -96,7 +96,7 @@ func (s *Scheduler) fillPass() (generating int) {
 				continue
 			}
 			if j.sequence == nil {
-				j.sequence = s.longest(r.Tokens[:r.FirstWanted], s.active)
+				j.sequence = s.longest(r, s.active)
 				j.reused = j.sequence.Len()
 			}
 			start := j.sequence.Len()
@@ -117,9 +117,15 @@ func (s *Scheduler) addGuesses(room int) {
 	for i, j := range s.inPass {
 		r, part := &j.request, &s.parts[i]
 		most := min(mostGuesses, room, j.room()-1, r.GuessUpTo-len(r.Tokens))
+		if s.runner.slots != nil {
+			most = min(most, mostRecurrentGuesses)
+		}
+		if !j.sequence.long && s.runner.isLong(len(r.Tokens)+most) {
+			most = 0
+		}
 		longer := j.guesser.appendGuesses(r.Tokens, most, s.costs.breakEven(len(s.parts)))
-		guesses := len(longer) - len(r.Tokens)
-		part.Tokens, part.Wanted, room = longer[len(r.Tokens)-1:], part.Wanted+guesses, room-guesses
+		part.Guesses = len(longer) - len(r.Tokens)
+		part.Tokens, part.Wanted, room = longer[len(r.Tokens)-1:], part.Wanted+part.Guesses, room-part.Guesses
 	}
 }
 
@@ -128,7 +134,7 @@ func (s *Scheduler) deliver() {
 	firstRow := 0
 	for i, j := range s.inPass {
 		first := j.sequence.Len() - s.parts[i].Wanted
-		j.guesses.Tried += max(0, j.sequence.Len()-len(j.request.Tokens))
+		j.guesses.Tried += s.parts[i].Guesses
 		position := first
 		for ; !j.finished && j.hasRun(position); position++ {
 			logits, err := s.runner.Logits(firstRow + position - first)
@@ -138,6 +144,9 @@ func (s *Scheduler) deliver() {
 			if err != nil {
 				j.finish(err)
 			}
+		}
+		if r := &j.request; !j.finished && !j.sequence.long && s.runner.isLong(len(r.Tokens)) { // all of it runs again
+			position, j.sequence.long, r.FirstWanted = 0, true, len(r.Tokens)-1
 		}
 		s.runner.Rewind(j.sequence, position)
 		firstRow += s.parts[i].Wanted

@@ -61,18 +61,18 @@ func (r *Runner) Encode(ctx context.Context, source *Source, features []float32)
 	if err := s.reserve(ctx, &source.held, positions); err != nil {
 		return err
 	}
-	r.clearInputs()
+	r.inputs.clear()
 	r.addSource(source, positions, false)
 	for position := range int32(positions) {
 		r.positions.values, r.tables.values = append(r.positions.values, position), append(r.tables.values, 0)
 	}
-	if err := r.writeInputs(); err != nil {
+	if err := r.inputs.write(); err != nil {
 		return err
 	}
 	if err := s.features.Write(0, compute.Bytes(features)); err != nil {
 		return err
 	}
-	return s.encoder.Run(ctx, s.capacity)
+	return s.encoder.Run(ctx, s.pages.capacity)
 }
 
 // ReleaseSource gives up the source's pages and leaves it empty.
@@ -81,11 +81,11 @@ func (r *Runner) ReleaseSource(source *Source) { r.sources.Release(&source.held)
 // addSource points the latest tokens at their source. Neighbours with the same one share its page
 // table, which lets attention read its keys once for them all.
 func (r *Runner) addSource(source *Source, tokens int, sameAsBefore bool) {
-	s, table := r.sources, int32(len(r.pages.values))
+	s, table := r.sources, int32(len(r.entries.values))
 	if sameAsBefore {
 		table = s.tables.values[len(s.tables.values)-1]
 	} else {
-		r.pages.values = append(r.pages.values, source.held.pages...)
+		r.entries.values = append(r.entries.values, source.held.pages...)
 	}
 	for range tokens {
 		s.positions.values = append(s.positions.values, int32(r.spec.Source.Positions-1))
@@ -110,7 +110,7 @@ func (r *Runner) Align(ctx context.Context, source *Source, tokens []int32) ([][
 	defer r.Release(&sequence)
 	for start := 0; start < len(tokens); start += r.maxTokens {
 		end := min(len(tokens), start+r.maxTokens)
-		if err := r.run(ctx, s.aligner, []Part{{&sequence, tokens[start:end], end - start, source}}); err != nil {
+		if err := r.run(ctx, s.aligner, []Part{{&sequence, tokens[start:end], end - start, source, 0}}); err != nil {
 			return nil, err
 		}
 		for i, scores := range s.scores {

@@ -14,6 +14,7 @@ const (
 	ConfigFile  = "config.json"
 	WeightsFile = "model.safetensors"
 	IndexFile   = "model.safetensors.index.json"
+	PoolingFile = "1_Pooling/config.json" // the only one in a folder of its own
 )
 
 // optionalFiles are fetched where the repository has them.
@@ -22,6 +23,7 @@ var optionalFiles = []string{
 	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
 	"tokenizer.model", "vocab.json", "merges.txt",
 	"chat_template.jinja", "chat_template.json",
+	"modules.json", PoolingFile, "sentence_bert_config.json", "config_sentence_transformers.json",
 }
 
 // IsCheckpoint reports whether the repository has a configuration and safetensors weights.

@@ -65,8 +65,8 @@ func TestRowsAndViews(t *testing.T) {
 		{matrix, 4, "e0e1f0f1"},
 		{matrix.Transposed(), 0, "a0b0c0d0e0f0a1b1c1d1e1f1"},
 		{matrix.Transposed(), 1, "a1b1c1d1e1f1"},
-		{matrix.InterleavedHalves(1), 0, "a0a1d0d1b0b1e0e1c0c1f0f1"},
-		{matrix.InterleavedHalves(1), 3, "e0e1c0c1"},
+		{matrix.Gathered(matrix.Shape, func(i int) int { return i%2*3 + i/2 }, nil), 0, "a0a1d0d1b0b1e0e1c0c1f0f1"},
+		{matrix.Gathered(matrix.Shape, func(i int) int { return i%2*3 + i/2 }, nil), 3, "e0e1c0c1"},
 		{Vector("ones", []float32{1}), 0, "\x00\x00\x80\x3f"},
 	} {
 		got := make([]byte, len(c.want))

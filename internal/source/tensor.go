@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -105,21 +106,64 @@ func scatter(dst, src []byte, size, stride int) {
 	}
 }
 
-// InterleavedHalves returns a view of a float tensor, straight from a file, whose first
-// dimension is cut into heads of even size. A head's two halves are interleaved:
-// 0 1 2 3 4 5 becomes 0 3 1 4 2 5.
-func (t *Tensor) InterleavedHalves(heads int) *Tensor {
-	headSize := t.Shape[0] / heads
-	step := t.Type.RowBytes(t.Rows() * t.RowSize() / t.Shape[0]) // one index of the first dimension
-	view := *t
-	view.mapped = nil
+// Gathered returns a view of a float tensor in another shape, with rows of the same size. A row of a vector is one value.
+// Row i is t's rows(i), and column i t's columns(i). Either function may be nil.
+func (t *Tensor) Gathered(to []int, rows, columns func(index int) int) *Tensor {
+	view, size := *t, t.Type.BlockBytes()
+	view.Shape, view.mapped = to, nil
+	step := size
+	if len(to) > 1 {
+		step *= t.RowSize()
+	}
 	view.read = func(dst []byte, offset int64) error {
-		for index := int(offset / int64(step)); len(dst) > 0; index, dst = index+1, dst[step:] {
-			within := index % headSize
-			from := index - within + within%2*headSize/2 + within/2
-			if err := t.read(dst[:step], int64(from)*int64(step)); err != nil {
+		saved := make([]byte, step)
+		for row := int(offset / int64(step)); len(dst) > 0; row, dst = row+1, dst[step:] {
+			from := row
+			if rows != nil {
+				from = rows(row)
+			}
+			if err := t.read(saved, int64(from)*int64(step)); err != nil {
 				return err
 			}
+			copy(dst, saved)
+			for i := 0; columns != nil && i < step/size; i++ {
+				copy(dst[i*size:][:size], saved[columns(i)*size:])
+			}
+		}
+		return nil
+	}
+	return &view
+}
+
+// Converted returns a view of a float tensor in F32, with each value changed by a function.
+func (t *Tensor) Converted(convert func(float32) float32) *Tensor {
+	view, size := *t, t.Type.BlockBytes()
+	view.Type, view.mapped = quant.F32, nil
+	view.read = func(dst []byte, offset int64) error {
+		saved, values := make([]byte, len(dst)/4*size), make([]float32, len(dst)/4)
+		if err := cmp.Or(t.read(saved, offset/4*int64(size)), quant.Decode(t.Type, values, saved)); err != nil {
+			return err
+		}
+		for i, x := range values {
+			binary.LittleEndian.PutUint32(dst[4*i:], math.Float32bits(convert(x)))
+		}
+		return nil
+	}
+	return &view
+}
+
+// Stacked returns a view of tensors of one type and shape, along a new first dimension.
+func Stacked(parts []*Tensor) *Tensor {
+	view := *parts[0]
+	size := int64(view.Rows()) * int64(view.Type.RowBytes(view.RowSize()))
+	view.Shape, view.mapped = slices.Insert(slices.Clone(view.Shape), 0, len(parts)), nil
+	view.read = func(dst []byte, offset int64) error {
+		for len(dst) > 0 {
+			n := min(int64(len(dst)), size-offset%size)
+			if err := parts[offset/size].read(dst[:n], offset%size); err != nil {
+				return err
+			}
+			dst, offset = dst[n:], offset+n
 		}
 		return nil
 	}

@@ -85,6 +85,9 @@ func folderRevision(dir string) (string, error) {
 	var revision strings.Builder
 	for _, entry := range entries {
 		name := entry.Name()
+		if name == filepath.Dir(hub.PoolingFile) {
+			name = hub.PoolingFile
+		}
 		if strings.HasPrefix(name, ".") || strings.Contains(name, ".gguf") {
 			continue
 		}

@@ -53,3 +53,9 @@ func moduleRoot(t testing.TB) string {
 	t.Fatalf("no go.mod above %s", startDir)
 	return ""
 }
+
+// TinyTextModels are the folders of testdata that have a language model, each with a JSON file of what Transformers computes.
+var TinyTextModels = []string{
+	"tiny-gpt2", "tiny-llama", "tiny-llama3", "tiny-yarn", "tiny-smollm3", "tiny-qwen2", "tiny-qwen3", "tiny-qwen3moe",
+	"tiny-phi3", "tiny-gemma3", "tiny-gemma4", "tiny-gemma4moe", "tiny-qwen35",
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,8 +80,8 @@ func (config *checkpointConfig) setMetadata(c *models.Conversion) error {
 func (config *checkpointConfig) addTensors(c *models.Conversion) {
 	width, inner := config.Width, config.Inner
 	c.VocabSize = config.VocabSize
-	c.Prefix = "transformer."
-	c.Ignored = []string{".attn.bias", ".attn.masked_bias"} // the causal mask; c_attn.bias is a weight
+	c.Prefixes = []string{"transformer."}
+	c.Ignored = regexp.MustCompile(`\.attn\.(masked_)?bias$`) // the causal mask; c_attn.bias is a weight
 
 	c.AddEmbeddings("wte.weight", width, config.Tied)
 	c.AddModule(models.CheckpointTensor{Name: "position_embd", From: "wpe", Shape: []int{config.Context, width}, KeepF32: true}, false)

@@ -3,133 +3,118 @@ package llama
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 
+	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/models"
+	"github.com/godwit/godwit/models/internal/transformers"
 )
 
-var checkpoint = models.Checkpoint{ModelTypes: []string{"llama", "mistral"}, Convert: convertCheckpoint}
-
-type checkpointConfig struct {
-	ModelType     string  `json:"model_type"`
-	VocabSize     int     `json:"vocab_size"`
-	Context       int     `json:"max_position_embeddings"`
-	Window        *int    `json:"sliding_window"`
-	Width         int     `json:"hidden_size"`
-	Inner         int     `json:"intermediate_size"`
-	Layers        int     `json:"num_hidden_layers"`
-	Heads         int     `json:"num_attention_heads"`
-	KVHeads       *int    `json:"num_key_value_heads"`
-	HeadSize      int     `json:"head_dim"`
-	Epsilon       float64 `json:"rms_norm_eps"`
-	Activation    string  `json:"hidden_act"`
-	AttentionBias bool    `json:"attention_bias"`
-	MLPBias       bool    `json:"mlp_bias"`
-	Causal        bool    `json:"is_causal"`
-	Tied          bool    `json:"tie_word_embeddings"`
+// defaults are where Transformers' for a model type differ from Llama's.
+var defaults = map[string]string{
+	"llama":   `{}`,
+	"mistral": `{"max_position_embeddings": 131072, "intermediate_size": 14336, "num_key_value_heads": 8, "sliding_window": 4096}`,
+	"smollm3": `{"vocab_size": 128256, "max_position_embeddings": 32768, "hidden_size": 2048, "num_hidden_layers": 36, "num_attention_heads": 16,
+		"num_key_value_heads": 4, "rope_theta": 2e6, "no_rope_layer_interval": 4}`,
+	"qwen2": `{"vocab_size": 151936, "max_position_embeddings": 32768, "intermediate_size": 22016, "num_key_value_heads": 32}`,
+	"qwen3": `{"vocab_size": 151936, "max_position_embeddings": 32768, "intermediate_size": 22016, "num_key_value_heads": 32, "head_dim": 128}`,
+	"qwen3_moe": `{"vocab_size": 151936, "max_position_embeddings": 32768, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 24,
+		"num_key_value_heads": 4, "num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768, "decoder_sparse_step": 1}`,
+	"phi3": `{"vocab_size": 32064, "max_position_embeddings": 4096, "hidden_size": 3072, "intermediate_size": 8192, "rms_norm_eps": 1e-5}`,
 }
 
-func convertCheckpoint(text []byte, c *models.Conversion) error {
-	config, err := parseCheckpointConfig(text)
+// config is the fields that only some relatives have.
+type config struct {
+	ModelType    string `json:"model_type"`
+	UsesWindow   bool   `json:"use_sliding_window"`
+	Rotated      []int  `json:"no_rope_layers"` // 1 where a layer does have RoPE
+	Unrotated    int    `json:"no_rope_layer_interval"`
+	Experts      int    `json:"num_experts"`
+	LocalExperts int    `json:"num_local_experts"`
+	UsedExperts  int    `json:"num_experts_per_tok"`
+	ExpertInner  int    `json:"moe_intermediate_size"`
+	Normalized   bool   `json:"norm_topk_prob"`
+	SparseStep   int    `json:"decoder_sparse_step"`
+	DenseLayers  []int  `json:"mlp_only_layers"`
+}
+
+func (v variant) convert(text []byte, c *models.Conversion) error {
+	var own config
+	if err := json.Unmarshal(text, &own); err != nil {
+		return err
+	}
+	d, err := transformers.Open(text, defaults[own.ModelType], c)
 	if err != nil {
 		return err
 	}
-	if err := config.setMetadata(c); err != nil {
-		return err
+	transformers.Read(d, &own)
+	v.convertWindow(d, &own)
+	v.convertRope(d, &own)
+	if v.experts {
+		d.Require(own.Normalized, "norm_topk_prob = false")
+		d.Require(own.SparseStep == 1 && len(own.DenseLayers) == 0, "a layer without experts")
 	}
-	if err := config.checkSupported(); err != nil {
-		return err
-	}
-	if err := convertCheckpointRope(text, &config, c); err != nil {
-		return err
-	}
-	config.addTensors(c)
-	return nil
+	d.Blocks(nil, func(b transformers.Block, _ int) { v.addLayer(b, &own) })
+	return d.Err()
 }
 
-// parseCheckpointConfig fills in Transformers' defaults, but for one: unless the
-// config says otherwise, a missing output matrix means tied embeddings.
-func parseCheckpointConfig(text []byte) (checkpointConfig, error) {
-	config := checkpointConfig{
-		VocabSize: 32000, Context: 2048, Width: 4096, Inner: 11008, Layers: 32, Heads: 32,
-		Epsilon: 1e-6, Activation: "silu", Causal: true, Tied: true,
-	}
-	if err := json.Unmarshal(text, &config); err != nil {
-		return config, err
-	}
-	if config.ModelType == "mistral" {
-		config.Context, config.Inner, config.KVHeads, config.Window = 131072, 14336, new(8), new(4096)
-		if err := json.Unmarshal(text, &config); err != nil {
-			return config, err
-		}
-	} else {
-		config.Window = nil // Transformers' Llama has none, whatever the config says
-	}
-	config.KVHeads = cmp.Or(config.KVHeads, &config.Heads)
-	config.HeadSize = cmp.Or(config.HeadSize, config.Width/max(config.Heads, 1))
-	return config, nil
-}
-
-func (config *checkpointConfig) checkSupported() error {
+func (v variant) convertWindow(d *transformers.Decoder, own *config) {
 	switch {
-	case config.Heads%*config.KVHeads != 0:
-		return fmt.Errorf("num_attention_heads (%d) is not a multiple of num_key_value_heads (%d)", config.Heads, *config.KVHeads)
-	case config.HeadSize%2 != 0:
-		return fmt.Errorf("head_dim (%d) is odd, and RoPE rotates pairs", config.HeadSize)
-	case config.Activation != "silu" && config.Activation != "swish":
-		return fmt.Errorf("hidden_act %q is not supported (supported: silu)", config.Activation)
-	case !config.Causal:
-		return errors.New("is_causal = false is not supported")
+	case v.windowed && d.Window != nil:
+		d.SetSize("attention.sliding_window", "sliding_window", *d.Window)
+	case v.windowed:
+		d.Set("attention.sliding_window", gguf.ValueOf(uint32(0)))
+	case (own.ModelType == "mistral" || own.UsesWindow) && d.Window != nil && *d.Window < d.Context:
+		d.SetContext("sliding_window", *d.Window) // these files attend to every earlier token, which is right only inside the window
 	}
-	return nil
 }
 
-func (config *checkpointConfig) setMetadata(c *models.Conversion) error {
-	const most, longestContext, widestHead = models.MaxCheckpointSize, 1 << 30, 1 << 12
-	// The network attends to every earlier token, which is right only inside the window.
-	context, contextField := config.Context, "max_position_embeddings"
-	if config.Window != nil && *config.Window < context {
-		context, contextField = *config.Window, "sliding_window"
+func (v variant) convertRope(d *transformers.Decoder, own *config) {
+	rope := d.Rope()
+	d.Require(rope.Sliding == nil, "rope_parameters for each layer type")
+	d.Require(rope.RotatedShare == 1 || v.fused, fmt.Sprint("partial_rotary_factor ", rope.RotatedShare))
+	if v.fused && (rope.Type == "su" || rope.Type == "yarn") { // Phi-3's older names for it
+		rope.Type = "longrope"
 	}
-	return cmp.Or(
-		c.SetSize("llama.block_count", "num_hidden_layers", config.Layers, models.MaxCheckpointLayers),
-		c.SetSize("llama.vocab_size", "vocab_size", config.VocabSize, most),
-		c.SetSize("llama.context_length", contextField, context, longestContext),
-		c.SetSize("llama.embedding_length", "hidden_size", config.Width, most),
-		c.SetSize("llama.feed_forward_length", "intermediate_size", config.Inner, most),
-		c.SetSize("llama.attention.head_count", "num_attention_heads", config.Heads, most),
-		c.SetSize("llama.attention.head_count_kv", "num_key_value_heads", *config.KVHeads, most),
-		c.SetSize("llama.attention.key_length", "head_dim", config.HeadSize, widestHead),
-		c.SetSize("llama.attention.value_length", "head_dim", config.HeadSize, widestHead),
-		c.SetSize("llama.rope.dimension_count", "head_dim", config.HeadSize, widestHead),
-		c.SetPositive("llama.attention.layer_norm_rms_epsilon", "rms_norm_eps", config.Epsilon),
-	)
-}
-
-func (config *checkpointConfig) addTensors(c *models.Conversion) {
-	width, inner := config.Width, config.Inner
-	heads, kvHeads := config.Heads, *config.KVHeads
-	queries, keys := heads*config.HeadSize, kvHeads*config.HeadSize
-	c.VocabSize = config.VocabSize
-	c.Prefix = "model."
-	c.Ignored = []string{"rotary_emb.inv_freq"}
-
-	c.AddEmbeddings("embed_tokens.weight", width, config.Tied)
-	c.AddModule(models.CheckpointTensor{Name: "output_norm", From: "norm", Shape: []int{width}}, false)
-	for i := range config.Layers {
-		add := func(name, from string, hasBias bool, rotaryHeads int, shape ...int) {
-			name, from = fmt.Sprintf("blk.%d.%s", i, name), fmt.Sprintf("layers.%d.%s", i, from)
-			c.AddModule(models.CheckpointTensor{Name: name, From: from, Shape: shape, RotaryHeads: rotaryHeads}, hasBias)
+	if d.SetRope(rope, d.HeadSize); v.fused {
+		d.SetOriginalContext(rope)
+	}
+	for i := 0; v.unrotated > 0 && i < d.Layers; i++ {
+		agrees := own.Unrotated == v.unrotated
+		if own.Rotated != nil {
+			agrees = i < len(own.Rotated) && (own.Rotated[i] != 0) == v.rotates(i)
 		}
-		add("attn_norm", "input_layernorm", false, 0, width)
-		add("attn_q", "self_attn.q_proj", config.AttentionBias, heads, queries, width)
-		add("attn_k", "self_attn.k_proj", config.AttentionBias, kvHeads, keys, width)
-		add("attn_v", "self_attn.v_proj", config.AttentionBias, 0, keys, width)
-		add("attn_output", "self_attn.o_proj", config.AttentionBias, 0, width, queries)
-		add("ffn_norm", "post_attention_layernorm", false, 0, width)
-		add("ffn_gate", "mlp.gate_proj", config.MLPBias, 0, inner, width)
-		add("ffn_up", "mlp.up_proj", config.MLPBias, 0, inner, width)
-		add("ffn_down", "mlp.down_proj", config.MLPBias, 0, width, inner)
+		d.Require(agrees, fmt.Sprint("no_rope_layers with a period other than ", v.unrotated))
+	}
+}
+
+func (v variant) addLayer(b transformers.Block, own *config) {
+	width, queries, keys := b.Width, b.Heads*b.HeadSize, *b.KVHeads*b.HeadSize
+	project := func(name string, heads int, rotated bool) {
+		t := models.CheckpointTensor{Name: "attn_" + name, From: "self_attn." + name + "_proj", Shape: []int{heads * b.HeadSize, width}}
+		if rotated && !v.halves {
+			t.RotaryHeads = heads
+		}
+		b.AddModule(t, b.AttentionBias || own.ModelType == "qwen2")
+	}
+	if b.AddNorm("attn_norm", "input_layernorm", width); v.fused {
+		b.AddLinear("attn_qkv", "self_attn.qkv_proj", false, queries+2*keys, width)
+	} else {
+		project("q", b.Heads, true)
+		project("k", *b.KVHeads, true)
+		project("v", *b.KVHeads, false)
+	}
+	if b.AddLinear("attn_output", "self_attn.o_proj", b.AttentionBias && !v.fused && own.ModelType != "qwen2", width, queries); v.headNorms {
+		b.AddNorm("attn_q_norm", "self_attn.q_norm", b.HeadSize)
+		b.AddNorm("attn_k_norm", "self_attn.k_norm", b.HeadSize)
+	}
+	switch b.AddNorm("ffn_norm", "post_attention_layernorm", width); {
+	case v.experts:
+		b.AddExperts("mlp.experts", "mlp.gate", cmp.Or(own.LocalExperts, own.Experts), own.UsedExperts, own.ExpertInner)
+	case v.fused:
+		b.AddLinear("ffn_up", "mlp.gate_up_proj", false, 2*b.Inner, width)
+		b.AddLinear("ffn_down", "mlp.down_proj", false, width, b.Inner)
+	default:
+		b.AddMLP(b.Inner)
 	}
 }

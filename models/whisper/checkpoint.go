@@ -39,8 +39,8 @@ func convertCheckpoint(text []byte, c *models.Conversion) error {
 	case config.ScaleEmbedding:
 		return errors.New("scale_embedding is not supported")
 	}
-	c.VocabSize, c.Prefix = config.Vocabulary, "model."
-	c.Generation = func(text []byte) error { return config.setAlignment(text, c.Metadata) }
+	c.VocabSize, c.Prefixes = config.Vocabulary, []string{"model."}
+	c.Companions = []models.Companion{{Name: "generation_config.json", Read: func(text []byte) error { return config.setAlignment(text, c.Metadata) }}}
 	for _, t := range config.tensors() {
 		isPositions := strings.HasSuffix(t.gguf, "position_embd.weight")
 		c.Tensors = append(c.Tensors, models.CheckpointTensor{Name: t.gguf, From: t.transformers, Shape: t.shape, KeepF32: isPositions})
