@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -12,6 +13,7 @@ import (
 const (
 	mostGuesses          = 15
 	mostRecurrentGuesses = 4 // each takes a snapshot
+	copyingMatch         = 5
 	longestMatch         = 32
 )
 
@@ -33,6 +35,7 @@ func Lookup(tokens []int32) (after, length int) {
 // A guesser learns how often one text's lookups come true. It learns from every token, guessed or not.
 type guesser struct {
 	after, length int
+	copied        int // the index after the last long match, where a copy that has met an edit is likely to go on
 	// surprise is how much likelier than at first a match is to go on, by the class of its length.
 	surprise [len(firstChances)]float32
 }
@@ -56,7 +59,24 @@ func (g *guesser) observe(tokens []int32) {
 		}
 		g.surprise[classOf(g.length)] += learningRate * (outcome - g.chance(g.length))
 	}
-	g.after, g.length = Lookup(tokens)
+	if g.after, g.length = Lookup(tokens); g.length >= copyingMatch {
+		g.copied = g.after
+	} else if after := g.resumed(tokens); after > 0 {
+		g.after, g.length, g.copied = after, copyingMatch, after
+	}
+}
+
+// resumed looks for the last token just after where copying broke off. It returns the index after it, or 0.
+func (g *guesser) resumed(tokens []int32) int {
+	const longestEdit = 8
+	if g.copied == 0 {
+		return 0
+	}
+	i := slices.Index(tokens[g.copied:min(g.copied+longestEdit, len(tokens)-1)], tokens[len(tokens)-1])
+	if i < 0 {
+		return 0
+	}
+	return g.copied + i + 1
 }
 
 // appendGuesses adds guesses to tokens, while the chance that all of them hold is above the least.

@@ -44,6 +44,13 @@ func TestGuessingBacksOffWhereMatchesLeadNowhere(t *testing.T) {
 	}
 }
 
+func TestACopyResumesAfterAnEdit(t *testing.T) {
+	original := []int32{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 50, 8, 51}
+	if got := guessesAfter(slices.Concat(original, []int32{1, 2, 3, 4, 5, 6, 99, 8}), 0.25); !slices.Equal(got[:2], []int32{9, 10}) {
+		t.Errorf("it guesses %v", got)
+	}
+}
+
 func TestGuessesMustBeLikelierWhereTokensCostMore(t *testing.T) {
 	var bound, free passCosts
 	for range 40 {
