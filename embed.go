@@ -70,7 +70,7 @@ func (m *Model) Embed(ctx context.Context, texts []string, options ...EmbedOptio
 
 // Rerank scores each text as an answer to the query. Higher is better; the scores are the model's logits.
 func (m *Model) Rerank(ctx context.Context, query string, texts []string, options ...LengthOption) ([]float32, error) {
-	if err := cmp.Or(m.checkKind(KindReranker), m.checkPromptBytes(len(query))); err != nil {
+	if err := cmp.Or(m.checkKind(KindReranker), m.blameInput(ctx, m.checkPromptBytes(len(query)))); err != nil {
 		return nil, err
 	}
 	opening := slices.Concat([]int32{m.tokenizer.BOS()}, m.tokenizer.Encode(query), []int32{m.tokenizer.EOS()})
@@ -89,11 +89,12 @@ func (m *Model) Rerank(ctx context.Context, query string, texts []string, option
 func (m *Model) pool(ctx context.Context, opening engine.Text, texts []string, length LengthOption) ([]Embedding, error) {
 	c := chunker{model: m, opening: opening, length: length, room: m.info.ContextLength - len(opening.Tokens) - 1}
 	if c.room < 1 {
-		return nil, fmt.Errorf("the query or prefix leaves no room for a text: %w", &TooLongError{len(opening.Tokens) + 2, m.info.ContextLength})
+		tooLong := &TooLongError{len(opening.Tokens) + 2, m.info.ContextLength}
+		return nil, m.blameInput(ctx, fmt.Errorf("the query or prefix leaves no room for a text: %w", tooLong))
 	}
 	for i, text := range texts {
 		if err := c.add(ctx, i, text); err != nil {
-			return nil, fmt.Errorf("text %d: %w", i+1, err)
+			return nil, m.blameInput(ctx, fmt.Errorf("text %d: %w", i+1, err))
 		}
 	}
 	vectors, err := m.pooler.Pool(ctx, c.inputs)

@@ -1,13 +1,17 @@
 package godwit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/engine"
+	"github.com/godwit/godwit/internal/grammar"
 	"github.com/godwit/godwit/sampler"
 	"github.com/godwit/godwit/tokenizer"
 )
@@ -15,24 +19,29 @@ import (
 // Generate continues a text, a piece for each token. A control token in the prompt stays text.
 // After an error there are no more pieces. A slow reader pauses only its own sequence, and break frees it.
 func (m *Model) Generate(ctx context.Context, prompt string, options ...GenerateOption) iter.Seq2[Piece, error] {
-	return m.generate(ctx, options, false, func() ([]int32, error) { return m.encodePrompt(tokenizer.Span{Text: dropBOM(prompt)}) })
+	return m.generate(ctx, options, func(g *generation) error {
+		tokens, err := m.encodePrompt(tokenizer.Span{Text: dropBOM(prompt)})
+		return cmp.Or(err, g.continues(tokens))
+	})
 }
 
 // GenerateTokens is Generate for a prompt of ids, to which nothing is added.
 func (m *Model) GenerateTokens(ctx context.Context, prompt []int32, options ...GenerateOption) iter.Seq2[Piece, error] {
-	return m.generate(ctx, options, false, func() ([]int32, error) { return slices.Clone(prompt), nil })
+	return m.generate(ctx, options, func(g *generation) error { return g.continues(slices.Clone(prompt)) })
 }
 
-// Chat generates the assistant's next turn, through the model's own template.
+// Chat generates the assistant's next turn, through the model's own template. Its reasoning and its calls of tools come apart from its text.
 func (m *Model) Chat(ctx context.Context, messages []Message, options ...GenerateOption) iter.Seq2[Piece, error] {
-	return m.generate(ctx, options, true, func() ([]int32, error) { return m.encodeChat(ctx, messages) })
+	return m.generate(ctx, options, func(g *generation) error { return g.replies(ctx, messages) })
 }
 
-func (m *Model) generate(ctx context.Context, options []GenerateOption, isReply bool, encode func() ([]int32, error)) iter.Seq2[Piece, error] {
+func (m *Model) generate(ctx context.Context, options []GenerateOption, start func(*generation) error) iter.Seq2[Piece, error] {
 	return func(yield func(Piece, error) bool) {
-		g, err := m.newGeneration(options, isReply, encode)
+		g, err := m.newGeneration(options, start)
 		if err == nil {
 			err = g.stream(ctx, yield)
+		} else {
+			err = m.blameInput(ctx, err)
 		}
 		if err != nil {
 			yield(Piece{}, err)
@@ -47,12 +56,19 @@ type generation struct {
 	model    *Model
 	settings *generateSettings
 	prompt   []int32
-	sampler  *sampler.Sampler
-	decoder  *tokenizer.Decoder
-	stops    *chat.StopFilter
+	allowed  grammar.Expression // nil for any text
+
+	// These belong to whoever runs the pass,
+	sampler *sampler.Sampler
+	matcher *grammar.Matcher
+	// and these to the reader.
+	decoder *tokenizer.Decoder
+	reply   *chat.Reply
+	stops   *chat.StopFilter
+	called  bool
 }
 
-func (m *Model) newGeneration(options []GenerateOption, isReply bool, encode func() ([]int32, error)) (g *generation, err error) {
+func (m *Model) newGeneration(options []GenerateOption, start func(*generation) error) (g *generation, err error) {
 	if err = m.checkKind(KindText); err != nil {
 		return nil, err
 	}
@@ -66,22 +82,55 @@ func (m *Model) newGeneration(options []GenerateOption, isReply bool, encode fun
 	if g.stops, err = chat.NewStopFilter(g.settings.stops); err != nil {
 		return nil, err
 	}
-	if g.prompt, err = encode(); err != nil {
-		return nil, err
-	}
-	if err = m.checkTokens(g.prompt); err != nil {
+	if err = start(g); err != nil {
 		return nil, err
 	}
 	g.settings.maxTokens = min(g.settings.maxTokens, m.info.ContextLength-len(g.prompt))
-	if g.decoder = m.tokenizer.NewDecoder(g.prompt); isReply {
-		g.decoder = m.tokenizer.NewDecoder(nil)
+	return g, cmp.Or(m.checkTokens(g.prompt), g.constrain())
+}
+
+func (g *generation) continues(prompt []int32) error {
+	if s := g.settings; len(s.plan.Tools) > 0 || s.thinking != nil {
+		return errors.New("tools and thinking are for a chat")
 	}
-	return g, nil
+	g.prompt, g.allowed = prompt, g.settings.plan.Answer
+	g.decoder, g.reply = g.model.tokenizer.NewDecoder(prompt), chat.Dialect{}.NewReply("", nil)
+	return nil
+}
+
+func (g *generation) replies(ctx context.Context, messages []Message) error {
+	template, err := g.model.template()
+	if err != nil {
+		return err
+	}
+	s, options := g.settings, chat.Options{Tools: g.settings.offered, Thinking: g.settings.thinking}
+	switch {
+	case s.thinking != nil && *s.thinking != template.Thinks() && !template.CanSwitchThinking:
+		return errors.New("the model's template has no switch for thinking")
+	case s.thinking == nil && s.plan.Answer != nil:
+		options.Thinking = new(false)
+	}
+	spans, err := g.model.renderChat(ctx, template, messages, options)
+	if err != nil {
+		return err
+	}
+	var prompt strings.Builder
+	for _, span := range spans {
+		prompt.WriteString(span.Text)
+	}
+	s.plan.MayThink = options.Thinking == nil || *options.Thinking
+	if g.allowed, err = template.Grammar(s.plan, prompt.String()); err != nil {
+		return err
+	}
+	g.prompt, err = g.model.encodePrompt(spans...)
+	g.decoder, g.reply = g.model.tokenizer.NewDecoder(nil), template.NewReply(prompt.String(), s.plan.Tools)
+	g.decoder.Shows = template.Shows
+	return err
 }
 
 func (g *generation) stream(ctx context.Context, yield func(Piece, error) bool) error {
 	if g.settings.maxTokens == 0 {
-		if err := g.model.checkOpen(); err != nil {
+		if err := cmp.Or(g.model.checkOpen(), g.checkWhole(false)); err != nil {
 			return err
 		}
 		yield(Piece{Token: NoToken, Finish: FinishLength, Prompt: g.prompt}, nil)
@@ -118,35 +167,43 @@ func (g *generation) stream(ctx context.Context, yield func(Piece, error) bool) 
 func (g *generation) choose(logits []float32, tokens []int32) (out engine.Output, err error) {
 	position, vocabulary := len(tokens)-len(g.prompt), g.model.tokenizer
 	logits = logits[:vocabulary.Size()]
-	if out.Token, err = g.sampler.Sample(logits, tokens, position, nil); err != nil {
+	if out.Token, err = g.sample(logits, tokens, position); err != nil {
 		return out, fmt.Errorf("sampling token %d: %w", position, err)
 	}
 	if g.settings.logProbs > 0 {
-		out.LogProbs, err = sampler.TopLogProbs(logits, g.settings.logProbs)
+		if out.LogProbs, err = sampler.TopLogProbs(logits, g.settings.logProbs); err == nil {
+			out.LogProb, err = sampler.LogProbOf(logits, out.Token)
+		}
 	}
-	out.Last = vocabulary.IsEnd(out.Token) || position+1 == g.settings.maxTokens
+	out.Whole = vocabulary.IsEnd(out.Token) || g.matcher != nil && g.matcher.IsOver()
+	out.Last = out.Whole || position+1 == g.settings.maxTokens
 	return out, err
 }
 
 func (g *generation) piece(out engine.Output) (Piece, error) {
-	piece, text := Piece{Token: NoToken, Finish: FinishStop, Prompt: g.prompt, Guesses: out.Guesses}, ""
+	piece, text := Piece{Token: NoToken, Prompt: g.prompt, Guesses: out.Guesses}, ""
 	if !g.model.tokenizer.IsEnd(out.Token) {
 		var err error
 		if text, err = g.decoder.Next(out.Token); err != nil {
 			return Piece{}, err
 		}
-		if piece.Token, piece.LogProbs, piece.Finish = out.Token, out.LogProbs, ""; out.Last {
-			piece.Finish = FinishLength
-		}
+		piece.Token, piece.LogProb, piece.LogProbs = out.Token, out.LogProb, out.LogProbs
 	}
 	if out.Last {
 		text += g.decoder.Flush()
 	}
+	events, err := g.reply.Next(text, out.Last)
+	piece.Reasoning, piece.ToolCalls, g.called = events.Reasoning, events.Calls, g.called || len(events.Calls) > 0
 	var stopped bool
-	if piece.Text, stopped = g.stops.Next(text); stopped {
+	if piece.Text, stopped = g.stops.Next(events.Content); stopped {
 		piece.Finish = FinishStop
-	} else if out.Last {
-		piece.Text += g.stops.Flush()
+	} else if !out.Last {
+		return piece, err
+	} else if piece.Text, piece.Finish = piece.Text+g.stops.Flush(), FinishLength; out.Whole {
+		piece.Finish = FinishStop
 	}
-	return piece, nil
+	if g.called && piece.Finish == FinishStop {
+		piece.Finish = FinishToolCalls
+	}
+	return piece, cmp.Or(err, g.checkWhole(out.Whole && !stopped))
 }

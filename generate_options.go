@@ -1,10 +1,12 @@
 package godwit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 
+	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/sampler"
 )
 
@@ -17,12 +19,23 @@ type generateSettings struct {
 	maxTokens, logProbs      int
 	stops                    []string
 	ignoreEnd, noSpeculation bool
+
+	plan       chat.Plan
+	answerName string // for errors
+	isJSON     bool
+	offered    []Tool
+	callable   []string
+	thinking   *bool
+	err        error
 }
 
 func (m *Model) newGenerateSettings(options []GenerateOption) (*generateSettings, error) {
-	s := &generateSettings{sampling: m.sampling, maxTokens: math.MaxInt}
+	s := &generateSettings{sampling: m.sampling, maxTokens: math.MaxInt, answerName: "the tools"}
 	for _, option := range options {
 		option(s)
+	}
+	if err := cmp.Or(s.err, s.chooseTools()); err != nil {
+		return nil, err
 	}
 	if s.maxTokens < 0 || s.logProbs < 0 {
 		return nil, fmt.Errorf("the numbers of tokens (%d) and log-probabilities (%d) can't be negative", s.maxTokens, s.logProbs)

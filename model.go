@@ -17,6 +17,7 @@ import (
 	"github.com/godwit/godwit/internal/chat"
 	"github.com/godwit/godwit/internal/device"
 	"github.com/godwit/godwit/internal/engine"
+	"github.com/godwit/godwit/internal/fault"
 	"github.com/godwit/godwit/internal/speech"
 	"github.com/godwit/godwit/models"
 	_ "github.com/godwit/godwit/models/all" // registers the families
@@ -27,18 +28,22 @@ import (
 // ErrClosed is the error of a call on a model that is closed, or that was closed during the call.
 var ErrClosed = engine.ErrClosed
 
+// ErrBadInput is matched by the error of a call whose prompt, texts, audio or options are at fault, and not the model or device.
+var ErrBadInput = fault.ErrBadInput
+
 // A Model is an open model. It is safe for concurrent use, and idle it uses no CPU.
 type Model struct {
-	info      Info
-	tokenizer *tokenizer.Tokenizer
-	template  func() (*chat.Template, error)
-	sampling  sampler.Config
-	scheduler *engine.Scheduler // of a text model
-	speech    *speech.Engine    // of a speech model
-	pooler    *engine.Pooler    // of an embedding model or a reranker
-	split     *split.Backend    // nil on the CPU
-	closed    chan struct{}
-	close     func() error
+	info             Info
+	tokenizer        *tokenizer.Tokenizer
+	template         func() (*chat.Template, error)
+	sampling         sampler.Config
+	constraintTokens func() constraintTokens
+	scheduler        *engine.Scheduler // of a text model
+	speech           *speech.Engine    // of a speech model
+	pooler           *engine.Pooler    // of an embedding model or a reranker
+	split            *split.Backend    // nil on the CPU
+	closed           chan struct{}
+	close            func() error
 }
 
 // Open opens a GGUF file (any part of a split set), a whisper.cpp .bin file, a Hugging Face checkpoint
@@ -147,12 +152,13 @@ func (m *Model) bind(ctx context.Context, file, lora *gguf.File, backend compute
 	m.info.Work = workOf(file, m.info.Architecture, spec)
 	metadata := file.Metadata
 	m.template = sync.OnceValues(func() (*chat.Template, error) { return chat.FromMetadata(metadata, m.tokenizer) })
+	m.constraintTokens = sync.OnceValue(m.newConstraintTokens)
 
 	runner, err := engine.NewRunner(backend, network, settings.batchFor(spec.Width))
 	if err != nil {
 		return err
 	}
-	m.scheduler = engine.NewScheduler(runner, settings.prefixBytes)
+	m.scheduler = engine.NewScheduler(runner, settings.prefixBytes, settings.cacheBytes)
 	return ctx.Err()
 }
 
@@ -172,6 +178,14 @@ func (m *Model) checkOpen() error {
 }
 
 // checkKind refuses a call that is for another kind of model.
+// blameInput marks an error from before any pass, unless the call was ended from outside.
+func (m *Model) blameInput(ctx context.Context, err error) error {
+	if ctx.Err() != nil || m.checkOpen() != nil {
+		return err
+	}
+	return fault.BadInput(err)
+}
+
 func (m *Model) checkKind(kind string) error {
 	if m.info.Kind != kind {
 		return fmt.Errorf("this is %s model, and the call needs %s model", withArticle(m.info.Kind), withArticle(kind))

@@ -3,6 +3,7 @@ package godwit
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/godwit/godwit/internal/device"
 	"github.com/godwit/godwit/internal/store"
@@ -15,14 +16,17 @@ type openSettings struct {
 	store                                store.Options
 	threads, context, batch, prefixBytes int
 	device, lora                         string
-	gpuLayers                            int
+	gpuLayers, cacheBytes                int
 }
+
+// DefaultCacheLimit is the [CacheLimit] of a model that sets none: 4 GiB.
+const DefaultCacheLimit = min(4<<30, math.MaxInt)
 
 // maxBatch bounds the memory of a pass.
 const maxBatch = 4096
 
 func newOpenSettings(options []OpenOption) openSettings {
-	settings := openSettings{prefixBytes: 256 << 20, gpuLayers: device.AsManyAsFit}
+	settings := openSettings{prefixBytes: 256 << 20, cacheBytes: DefaultCacheLimit, gpuLayers: device.AsManyAsFit}
 	for _, option := range options {
 		option(&settings)
 	}
@@ -43,8 +47,8 @@ func (s *openSettings) validate() error {
 		return fmt.Errorf("the context length is %d; it can't be negative", s.context)
 	case s.batch < 0 || s.batch > maxBatch:
 		return fmt.Errorf("the batch size is %d, outside 1 to %d", s.batch, maxBatch)
-	case s.prefixBytes < 0:
-		return fmt.Errorf("the prefix cache is %d bytes; it can't be negative", s.prefixBytes)
+	case min(s.prefixBytes, s.cacheBytes) < 0:
+		return fmt.Errorf("the prefix cache is %d bytes and the cache's limit %d; they can't be negative", s.prefixBytes, s.cacheBytes)
 	}
 	return nil
 }
@@ -61,8 +65,12 @@ func ContextLength(tokens int) OpenOption { return func(s *openSettings) { s.con
 func BatchSize(tokens int) OpenOption { return func(s *openSettings) { s.batch = tokens } }
 
 // PrefixCache sets how large the KV cache may grow, 256 MiB by default, before finished
-// sequences give way to new ones. Calls in progress always get what they need.
+// sequences give way to new ones.
 func PrefixCache(bytes int) OpenOption { return func(s *openSettings) { s.prefixBytes = bytes } }
+
+// CacheLimit sets how much KV cache the calls in progress may hold together. Beyond it the youngest
+// wait, and may have to compute their tokens again; their text stays the same. One call alone always gets what it needs.
+func CacheLimit(bytes int) OpenOption { return func(s *openSettings) { s.cacheBytes = bytes } }
 
 // LoRA applies an adapter: a GGUF file from package finetune, or from llama.cpp's converter.
 func LoRA(path string) OpenOption { return func(s *openSettings) { s.lora = path } }

@@ -11,11 +11,24 @@ import (
 	"github.com/godwit/godwit/tokenizer"
 )
 
-// A Message is one turn of a conversation. A control token quoted in its content stays text.
+// A Message is one turn of a conversation. A control token quoted in it stays text.
 type Message struct {
 	Role    string `json:"role"` // "system", "developer", "user", "assistant" or "tool"
 	Content string `json:"content"`
+	// An assistant's turn may have these, as its [Result] does.
+	Reasoning string     `json:"reasoning_content,omitempty"`
+	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	// A tool's turn answers the call with this ID.
+	ToolCallID string `json:"tool_call_id,omitempty"`
+	Name       string `json:"name,omitempty"` // of the speaker, for a template that shows it
 }
+
+// A Tool is a function that a model may call: its Name, Description, and the JSON Schema of its Parameters.
+// If it is Strict, a schema that the model's calls can't be held to is an error.
+type Tool = chat.Tool
+
+// A ToolCall is a model's call of a [Tool]: an ID, the tool's Name, and its Arguments as a JSON object.
+type ToolCall = chat.ToolCall
 
 // A TooLongError reports a prompt that leaves no room in the context. Nothing is ever cut off.
 type TooLongError struct{ Tokens, Limit int }
@@ -46,6 +59,9 @@ func (m *Model) Detokenize(ids []int32) (string, error) {
 	return m.tokenizer.Decode(ids)
 }
 
+// TokenText returns the bytes of one token, a control token too, which may be part of a character. It is empty for an id out of range.
+func (m *Model) TokenText(id int32) string { return m.tokenizer.Text(id) }
+
 func dropBOM(text string) string { return strings.TrimPrefix(text, "\ufeff") }
 
 func (m *Model) encodePrompt(spans ...tokenizer.Span) ([]int32, error) {
@@ -71,27 +87,19 @@ func (m *Model) checkPromptBytes(bytes int) error {
 	return m.checkOpen()
 }
 
-func (m *Model) encodeChat(ctx context.Context, messages []Message) ([]int32, error) {
+func (m *Model) renderChat(ctx context.Context, template *chat.Template, messages []Message, options chat.Options) ([]tokenizer.Span, error) {
 	if len(messages) == 0 {
 		return nil, errors.New("there are no messages")
 	}
 	turns, bytes := make([]chat.Message, len(messages)), 0
 	for i, message := range messages {
-		turns[i] = chat.Message{Role: message.Role, Content: dropBOM(message.Content)}
-		bytes += len(message.Content)
+		message.Content, bytes = dropBOM(message.Content), bytes+len(message.Content)
+		turns[i] = chat.Message(message)
 	}
 	if err := m.checkPromptBytes(bytes); err != nil {
 		return nil, err
 	}
-	template, err := m.template()
-	if err != nil {
-		return nil, err
-	}
-	spans, err := template.Render(ctx, turns, chat.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return m.encodePrompt(spans...)
+	return template.Render(ctx, turns, options)
 }
 
 func (m *Model) checkTokens(tokens []int32) error {

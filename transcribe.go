@@ -51,8 +51,11 @@ func (m *Model) Segments(ctx context.Context, r io.Reader, options ...Transcribe
 func (m *Model) segments(ctx context.Context, options []TranscribeOption, open func(context.Context, bool) (*audio.Reader, error)) iter.Seq2[Segment, error] {
 	return func(yield func(Segment, error) bool) {
 		settings := newTranscribeSettings(options)
-		openAudio := func(ctx context.Context) (*audio.Reader, error) { return open(ctx, settings.split) }
-		err := m.checkKind(KindSpeech)
+		openAudio := func(ctx context.Context) (*audio.Reader, error) {
+			reader, err := open(ctx, settings.split)
+			return reader, m.blameInput(ctx, err)
+		}
+		err := m.blameInput(ctx, m.CheckTranscribeOptions(options...))
 		if err == nil {
 			err = m.speech.Transcribe(ctx, openAudio, settings.Options, func(s speech.Segment) bool { return yield(settings.segment(s), nil) })
 		}

@@ -24,6 +24,9 @@ func (t *Tokenizer) Decode(ids []int32) (string, error) {
 // A Decoder turns tokens into pieces of valid UTF-8. It omits control tokens, holds back
 // a character until its last byte arrives, and gives U+FFFD for bytes that make none.
 type Decoder struct {
+	// Shows, if not nil, says which control tokens are given as text all the same.
+	Shows func(token string) bool
+
 	tokenizer *Tokenizer
 	pending   []byte // the start of a character
 	dropSpace bool
@@ -33,10 +36,14 @@ type Decoder struct {
 // completion, and nil for a fresh text such as a chat reply: SentencePiece opens a text with
 // a space that is no part of it, whereas in a continuation that space separates two words.
 func (t *Tokenizer) NewDecoder(before []int32) *Decoder {
-	return &Decoder{tokenizer: t, dropSpace: t.scheme.addsSpace() && !slices.ContainsFunc(before, t.isText)}
+	return &Decoder{tokenizer: t, dropSpace: t.scheme.addsSpace() && !slices.ContainsFunc(before, t.IsText)}
 }
 
-func (t *Tokenizer) isText(id int32) bool {
+// KeepSpace leaves a fresh text the space that SentencePiece opens it with.
+func (d *Decoder) KeepSpace() { d.dropSpace = false }
+
+// IsText reports whether a token is other than a control token or padding.
+func (t *Tokenizer) IsText(id int32) bool {
 	return t.vocab.has(id) && !t.vocab.kinds[id].isControl() && t.vocab.kinds[id] != kindUnused
 }
 
@@ -49,7 +56,7 @@ func (t *Tokenizer) appendText(dst []byte, id int32) []byte {
 
 // Next returns the text that one more token completes, which may be none.
 func (d *Decoder) Next(id int32) (string, error) {
-	if !d.tokenizer.isText(id) {
+	if !d.tokenizer.IsText(id) && (d.Shows == nil || !d.Shows(d.tokenizer.Text(id))) {
 		return "", d.tokenizer.vocab.checkID("decode", int64(id))
 	}
 	buffer := d.tokenizer.appendText(d.pending, id)

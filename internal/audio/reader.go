@@ -173,8 +173,10 @@ func (r *Reader) Next() ([][]float32, error) {
 	switch {
 	case r.ctx.Err() != nil:
 		return nil, r.ctx.Err()
+	case !ok && r.err == io.EOF:
+		return nil, io.EOF
 	case !ok:
-		return nil, r.err
+		return nil, fault.BadInput(r.err)
 	}
 	return run, nil
 }

@@ -1,4 +1,4 @@
-// Package chat turns a conversation into a prompt with the model's own template, and cuts a reply at a stop string.
+// Package chat turns a conversation into a prompt with the model's own template, and takes a reply apart.
 package chat
 
 import (
@@ -13,22 +13,29 @@ import (
 
 	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/chat/sandbox"
+	"github.com/godwit/godwit/internal/ordered"
 	"github.com/godwit/godwit/tokenizer"
 )
 
 // roles is a closed list because templates build control tokens from a role: '<|' + role + '|>'.
 var roles = []string{"system", "developer", "user", "assistant", "tool"}
 
-// A Message is one turn. Its Content is untrusted.
+// A Message is one turn. All of it but the role is untrusted.
 type Message struct {
-	Role    string // system, developer, user, assistant or tool
-	Content string
+	Role       string // system, developer, user, assistant or tool
+	Content    string
+	Reasoning  string
+	ToolCalls  []ToolCall
+	ToolCallID string
+	Name       string
 }
 
 // Options change a rendering. The zero value asks for the assistant's next turn.
 type Options struct {
 	NoGenerationPrompt bool      // end after the last message
 	Now                time.Time // the date that a template may print; the present if zero
+	Tools              []Tool
+	Thinking           *bool // nil leaves it to the template
 }
 
 // A Template is safe for concurrent use.
@@ -36,6 +43,8 @@ type Template struct {
 	jinja    *sandbox.Template
 	controls *controls
 	tokens   map[string]string // bos_token and eos_token, where the model has them
+	source   string
+	Dialect
 }
 
 // TemplateKey is where a model's file has its template.
@@ -59,7 +68,7 @@ func Compile(source string, tok *tokenizer.Tokenizer) (*Template, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chat template: %w", err)
 	}
-	t := &Template{jinja: compiled, controls: newControls(tok.ControlTokens()), tokens: map[string]string{}}
+	t := &Template{jinja: compiled, controls: newControls(tok.ControlTokens()), tokens: map[string]string{}, source: source, Dialect: dialectOf(source)}
 	for name, id := range map[string]int32{"bos_token": tok.BOS(), "eos_token": tok.EOS()} {
 		if id != tokenizer.None {
 			t.tokens[name] = tok.Text(id)
@@ -82,7 +91,11 @@ func (t *Template) Render(ctx context.Context, messages []Message, options Optio
 	if options.Now.IsZero() {
 		options.Now = time.Now()
 	}
-	spans, err := t.render(ctx, messages, options)
+	data, err := t.newData(messages, options.Tools)
+	if err != nil {
+		return nil, fmt.Errorf("chat: %w", err)
+	}
+	spans, err := t.render(ctx, data, options)
 	if err != nil {
 		return nil, fmt.Errorf("chat template: %w", err)
 	}
@@ -90,16 +103,16 @@ func (t *Template) Render(ctx context.Context, messages []Message, options Optio
 }
 
 // render runs the template twice: as it is, for the text, and with marks, to see who wrote what.
-func (t *Template) render(ctx context.Context, messages []Message, options Options) ([]tokenizer.Span, error) {
-	text, err := t.jinja.Render(ctx, t.input(messages, options, func(s string) string { return s }))
+func (t *Template) render(ctx context.Context, data ordered.Value, options Options) ([]tokenizer.Span, error) {
+	text, err := t.jinja.Render(ctx, t.input(data, options, func(s string) string { return s }))
 	if err != nil {
 		return nil, err
 	}
-	marks, err := t.controls.newMarks(messages)
+	marks, err := t.controls.newMarks(data.String())
 	if err != nil {
 		return nil, err
 	}
-	input := t.input(messages, options, marks.mark)
+	input := t.input(data, options, marks.mark)
 	input.Mark, input.Unmark = marks.mark, marks.unmark
 	marked, err := t.jinja.Render(ctx, input)
 	if err != nil {
@@ -112,18 +125,15 @@ func (t *Template) render(ctx context.Context, messages []Message, options Optio
 	return t.controls.spans(ctx, text, written)
 }
 
-func (t *Template) input(messages []Message, options Options, mark func(string) string) sandbox.Input {
-	list := make([]jinja.Value, len(messages))
-	for i, message := range messages {
-		list[i] = jinja.NewDict()
-		list[i].AsDict().Set("role", jinja.NewString(message.Role))
-		list[i].AsDict().Set("content", jinja.NewString(message.Content))
-	}
+func (t *Template) input(data ordered.Value, options Options, mark func(string) string) sandbox.Input {
 	variables := map[string]jinja.Value{
-		"messages":              jinja.NewList(list),
+		"messages":              valueOf(data.Get("messages")),
 		"add_generation_prompt": jinja.NewBool(!options.NoGenerationPrompt),
-		"tools":                 jinja.None(),
+		"tools":                 valueOf(data.Get("tools")),
 		"documents":             jinja.None(),
+	}
+	if options.Thinking != nil {
+		variables[thinkingSwitch] = jinja.NewBool(*options.Thinking)
 	}
 	for name, text := range t.tokens {
 		variables[name] = jinja.NewString(mark(text))

@@ -42,14 +42,19 @@ func (f *StopFilter) Next(piece string) (text string, stopped bool) {
 		return text[:cut], true
 	}
 	for _, stop := range f.stops {
-		for at := max(0, len(text)-len(stop)+1); at < cut; at++ {
-			if strings.HasPrefix(stop, text[at:]) {
-				cut = at
-			}
-		}
+		cut = min(cut, possibleStart(text, stop))
 	}
 	f.held = text[cut:]
 	return text[:cut], false
+}
+
+// possibleStart returns where the longest end of text begins that more text could make into the marker.
+func possibleStart(text, marker string) int {
+	at := max(0, len(text)-len(marker)+1)
+	for !strings.HasPrefix(marker, text[at:]) {
+		at++
+	}
+	return at
 }
 
 // Flush returns the text that was held back. Call it when the text ends for another reason.

@@ -59,13 +59,11 @@ type marks struct {
 
 const firstMark = 0xf0000
 
-func (c *controls) newMarks(messages []Message) (*marks, error) {
+func (c *controls) newMarks(untrusted string) (*marks, error) {
 	taken := map[rune]bool{}
-	for _, message := range messages {
-		for _, r := range message.Content {
-			if r >= firstMark {
-				taken[r] = true
-			}
+	for _, r := range untrusted {
+		if r >= firstMark {
+			taken[r] = true
 		}
 	}
 	m := &marks{edgeOf: map[rune]rune{}}

@@ -28,7 +28,7 @@ type command struct {
 
 type action func(ctx context.Context, args []string) error
 
-var commands = []command{runCommand, quantizeCommand, finetuneCommand, pullCommand, speedCommand, perplexityCommand, opsCommand, limitsCommand}
+var commands = []command{runCommand, quantizeCommand, finetuneCommand, serveCommand, pullCommand, speedCommand, perplexityCommand, opsCommand, limitsCommand}
 
 // A console is the three streams, and which of them are terminals.
 type console struct {

@@ -35,6 +35,8 @@ type runner struct {
 	speech                                 *speechFlags
 	embedding                              *embedFlags
 	prompt, file, system, lora             string
+	schema, grammar                        string
+	think                                  bool
 	raw, json, info, tokenize, listDevices bool
 }
 
@@ -46,6 +48,9 @@ func prepareRun(c *console, flags *pflag.FlagSet) action {
 		flags.IntVarP(&r.model.context, "ctx-size", "c", 0, "the most tokens in the prompt and its answer (default: the model's limit)")
 		flags.StringVar(&r.system, "system", "", "the system message of a chat")
 		flags.BoolVar(&r.raw, "raw", false, "use no chat template: the prompt is in the model's own markup, control tokens included")
+		flags.StringVar(&r.schema, "json-schema", "", "make the text JSON that is valid by the schema in `FILE`")
+		flags.StringVar(&r.grammar, "grammar", "", "keep the text within the GBNF grammar in `FILE`")
+		flags.BoolVar(&r.think, "think", false, "have the model reason first, or with --think=false not (default: as its template has it)")
 		r.sampling = addSamplingFlags(flags)
 	}, godwit.KindText)
 	markKind(flags, func() { r.speech = addSpeechFlags(flags) }, godwit.KindSpeech)
@@ -127,7 +132,11 @@ func (r *runner) generate(ctx context.Context, model *godwit.Model, args []strin
 	} else if given && prompt == "" {
 		return errors.New("the prompt is empty")
 	}
-	conversation, err := r.newConversation(model, options)
+	constraints, err := r.constraints(ctx)
+	if err != nil {
+		return err
+	}
+	conversation, err := r.newConversation(model, append(options, constraints...))
 	switch {
 	case err != nil:
 		return err
@@ -135,6 +144,22 @@ func (r *runner) generate(ctx context.Context, model *godwit.Model, args []strin
 		return r.interact(ctx, conversation)
 	}
 	return r.answer(conversation.reply(ctx, prompt), load, model.Info().ContextLength)
+}
+
+func (r *runner) constraints(ctx context.Context) (options []godwit.GenerateOption, err error) {
+	var schema, grammar string
+	if r.flags.Changed("think") {
+		options = append(options, godwit.Thinking(r.think))
+	}
+	if r.flags.Changed("json-schema") {
+		schema, err = r.readText(ctx, r.schema)
+		options = append(options, godwit.JSONSchema([]byte(schema)))
+	}
+	if r.flags.Changed("grammar") && err == nil {
+		grammar, err = r.readText(ctx, r.grammar)
+		options = append(options, godwit.Grammar(grammar))
+	}
+	return options, err
 }
 
 // readPrompt returns a text model's prompt from wherever it was given. There is none if stdin is a terminal and nothing else has one.
@@ -171,15 +196,21 @@ type timings struct {
 	GenerateTPS float64 `json:"generate_tps"`
 }
 
-// stream runs a generation, and prints its text as it comes unless the output is JSON.
+// stream runs a generation, and prints its text as it comes unless the output is JSON. Reasoning goes to stderr.
 func (r *runner) stream(pieces iter.Seq2[godwit.Piece, error]) (godwit.Result, timings, error) {
-	start, first, steps := time.Now(), time.Time{}, 0
+	start, first, steps, reasoning := time.Now(), time.Time{}, 0, false
 	result, err := godwit.Collect(func(yield func(godwit.Piece, error) bool) {
 		for piece, err := range pieces {
 			if steps++; steps == 1 {
 				first = time.Now()
 			}
 			if err == nil && !r.json {
+				if r.notef("%s", piece.Reasoning); piece.Reasoning != "" {
+					reasoning = true
+				} else if reasoning && (piece.Text != "" || piece.Finish != "") {
+					r.notef("\n\n")
+					reasoning = false
+				}
 				err = r.printf("%s", piece.Text)
 			}
 			if !yield(piece, err) {

@@ -57,6 +57,11 @@ func pagesFor(tokens int) int { return (tokens + compute.PageTokens - 1) / compu
 // touchedBytes returns the memory that has ever been written to.
 func (c *cache) touchedBytes() int { return c.pages.touchedBytes() + c.slots.touchedBytes() }
 
+// bytesFor returns about the most memory that a sequence of this length takes.
+func (c *cache) bytesFor(tokens int) int {
+	return pagesFor(tokens)*c.pages.placeBytes() + (mostKept+mostRecurrentGuesses+2)*c.slots.placeBytes()
+}
+
 // Fork returns a sequence that shares s's state so far.
 func (c *cache) Fork(s *Sequence) *Sequence {
 	fork := &Sequence{tokens: slices.Clone(s.tokens), pages: slices.Clone(s.pages[:pagesFor(s.Len())]), snapshots: slices.Clone(s.snapshots), long: s.long}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -182,9 +183,9 @@ func drain(t *testing.T, j *Job) (tokens []int32) {
 
 func TestJobsSharePassesAndASlowReaderPausesOnlyItself(t *testing.T) {
 	file := tinyModel(t, "tiny-llama", convert.Q8_0)
-	want := drain(t, start(t.Context(), t, NewScheduler(newTestRunner(t, file, 1), 0), greedy(randomTokens(1, 20), 30)))
+	want := drain(t, start(t.Context(), t, NewScheduler(newTestRunner(t, file, 1), 0, math.MaxInt), greedy(randomTokens(1, 20), 30)))
 
-	s := NewScheduler(newTestRunner(t, file, 2), 0)
+	s := NewScheduler(newTestRunner(t, file, 2), 0, math.MaxInt)
 	slow, fast := start(t.Context(), t, s, greedy(randomTokens(1, 20), 30)), start(t.Context(), t, s, greedy(randomTokens(2, 9), 50))
 	if got := drain(t, fast); len(got) != 50 {
 		t.Fatalf("the fast reader got %d tokens", len(got))
@@ -198,7 +199,7 @@ func TestJobsSharePassesAndASlowReaderPausesOnlyItself(t *testing.T) {
 }
 
 func TestOneJobsEndLeavesTheOthersWhole(t *testing.T) {
-	s := NewScheduler(newTestRunner(t, tinyModel(t, "tiny-llama", convert.Q8_0), 2), 0)
+	s := NewScheduler(newTestRunner(t, tinyModel(t, "tiny-llama", convert.Q8_0), 2), 0, math.MaxInt)
 	want := drain(t, start(t.Context(), t, s, greedy(randomTokens(1, 20), 10)))
 
 	planted, failing := errors.New("planted"), greedy(randomTokens(2, 5), 10)
@@ -218,7 +219,7 @@ func TestOneJobsEndLeavesTheOthersWhole(t *testing.T) {
 func TestPrefixesStayWithinTheirBudget(t *testing.T) {
 	file := tinyModel(t, "tiny-llama", convert.Q8_0)
 	for budget, wantReused := range map[int]int{0: 0, 1 << 30: 99} {
-		s := NewScheduler(newTestRunner(t, file, 2), budget)
+		s := NewScheduler(newTestRunner(t, file, 2), budget, math.MaxInt)
 		for seed := range uint64(10) {
 			drain(t, start(t.Context(), t, s, greedy(append([]int32{int32(seed)}, randomTokens(seed, 99)...), 3)))
 		}

@@ -25,9 +25,11 @@ type Request struct {
 // An Output is the result of one row of logits.
 type Output struct {
 	Token    int32
+	LogProb  float32 // of the token, beside those of the likeliest
 	LogProbs []sampler.LogProb
 	Logits   []float32
 	Last     bool
+	Whole    bool    // with Last: the text is over, and not cut off
 	Guesses  Guesses // so far
 }
 
@@ -47,11 +49,11 @@ type Job struct {
 	reused    int
 
 	// The rest belongs to whoever runs passes.
-	request  Request
-	sequence *Sequence
-	finished bool
-	guesser  guesser
-	guesses  Guesses
+	request           Request
+	sequence          *Sequence
+	started, finished bool
+	guesser           guesser
+	guesses           Guesses
 }
 
 // Start queues a request. Its tokens must be in range. The caller must Close the job.
@@ -127,8 +129,16 @@ func (j *Job) deliver(logits []float32, position int) error {
 
 func (j *Job) room() int { return cap(j.outputs) - len(j.outputs) }
 
+// left returns how many of the request's tokens are not known to have run.
+func (j *Job) left() int {
+	if j.sequence == nil {
+		return len(j.request.Tokens)
+	}
+	return len(j.request.Tokens) - j.sequence.Len()
+}
+
 func (j *Job) isGenerating() bool {
-	return j.sequence != nil && j.sequence.Len()+1 == len(j.request.Tokens)
+	return j.sequence != nil && j.left() == 1
 }
 
 // hasRun reports whether the sequence has the request's token at a position, and not a wrong guess.

@@ -22,15 +22,20 @@ type Scheduler struct {
 
 	turn chan struct{} // held while running a pass; guards the rest
 	*prefixes
-	active []*Job
-	inPass []*Job
-	parts  []Part
-	costs  passCosts
+	limit        int // on the cache's bytes
+	live         []*Job
+	active       []*Job // those that may be in this pass
+	passes       int
+	tokens, rows int // that it still has room for
+	inPass       []*Job
+	parts        []Part
+	costs        passCosts
 }
 
 // NewScheduler takes over a runner. Finished sequences are kept as prefixes until the cache outgrows prefixBytes.
-func NewScheduler(runner *Runner, prefixBytes int) *Scheduler {
-	return &Scheduler{turn: make(chan struct{}, 1), prefixes: newPrefixes(runner, prefixBytes)}
+// Jobs take turns so that it stays within limitBytes.
+func NewScheduler(runner *Runner, prefixBytes, limitBytes int) *Scheduler {
+	return &Scheduler{turn: make(chan struct{}, 1), prefixes: newPrefixes(runner, min(prefixBytes, limitBytes)), limit: limitBytes}
 }
 
 // Close ends every job with ErrClosed, and returns when the runner is no longer in use. It must be called once.
@@ -48,6 +53,7 @@ func (s *Scheduler) Close() {
 // step runs one pass. If ctx ends first, the pass is dropped, and another caller will run it again.
 func (s *Scheduler) step(ctx context.Context) {
 	s.retire()
+	s.admit()
 	generating := s.fillPass()
 	err := fault.Guard(func() error {
 		start := time.Now()
@@ -78,39 +84,78 @@ func (s *Scheduler) retire() {
 		}
 		return ended
 	})
-	clear(s.active)
-	s.active = append(s.active[:0], s.jobs...)
+	clear(s.live)
+	s.live = append(s.live[:0], s.jobs...)
 }
 
-// fillPass takes a token from each job that is generating, and then prompts, oldest first.
-// If there are no prompts, it adds guesses. It returns how many jobs are generating.
+// promptShare is the most tokens of prompts in a pass that others wait for. It keeps them to about ten steps' delay.
+const promptShare = 64
+
+// fillPass takes a token from each job that is generating, and then prompts. If there are no prompts,
+// it adds guesses. It returns how many jobs are generating.
 func (s *Scheduler) fillPass() (generating int) {
 	s.inPass, s.parts = s.inPass[:0], s.parts[:0]
-	tokens, rows := s.runner.maxTokens, MaxWanted
-	for _, wantGenerating := range []bool{true, false} {
-		generating = len(s.parts)
-		for _, j := range s.active {
-			r := &j.request
-			room := min(rows, j.room())
-			if j.isGenerating() != wantGenerating || tokens == 0 || room == 0 {
-				continue
-			}
-			if j.sequence == nil {
-				j.sequence = s.longest(r, s.active)
-				j.reused = j.sequence.Len()
-			}
-			start := j.sequence.Len()
-			firstWanted := max(start, r.FirstWanted)
-			end := min(len(r.Tokens), start+tokens, firstWanted+room)
-			part := Part{Sequence: j.sequence, Tokens: r.Tokens[start:end], Wanted: max(0, end-firstWanted)}
-			s.inPass, s.parts = append(s.inPass, j), append(s.parts, part)
-			tokens, rows = tokens-len(part.Tokens), rows-part.Wanted
+	s.tokens, s.rows = s.runner.maxTokens, MaxWanted
+	prompts := slices.DeleteFunc(s.active, func(j *Job) bool {
+		if j.isGenerating() {
+			s.take(j)
 		}
+		return j.isGenerating()
+	})
+	if generating = len(s.parts); len(prompts) == 0 {
+		s.addGuesses(min(s.tokens, s.rows))
+	} else if generating > 0 {
+		s.tokens = min(s.tokens, promptShare)
 	}
-	if generating == len(s.parts) {
-		s.addGuesses(min(tokens, rows))
+	if s.passes++; s.passes%2 == 0 { // so a short prompt doesn't wait for a long one, nor a long one for ever
+		slices.SortStableFunc(prompts, func(a, b *Job) int { return a.left() - b.left() })
+	}
+	for _, j := range prompts {
+		s.take(j)
 	}
 	return generating
+}
+
+// take adds as much of a job to the pass as fits.
+func (s *Scheduler) take(j *Job) {
+	r, room := &j.request, min(s.rows, j.room())
+	if s.tokens == 0 || room == 0 {
+		return
+	}
+	if j.sequence == nil {
+		if j.sequence = s.longest(r, s.live); !j.started {
+			j.reused, j.started = j.sequence.Len(), true
+		}
+	}
+	start := j.sequence.Len()
+	firstWanted := max(start, r.FirstWanted)
+	end := min(len(r.Tokens), start+s.tokens, firstWanted+room)
+	part := Part{Sequence: j.sequence, Tokens: r.Tokens[start:end], Wanted: max(0, end-firstWanted)}
+	s.inPass, s.parts = append(s.inPass, j), append(s.parts, part)
+	s.tokens, s.rows = s.tokens-len(part.Tokens), s.rows-part.Wanted
+}
+
+// admit lists the jobs that can run and fit the limit together, oldest first; that one always does. The others wait.
+// Their sequences become prefixes, which give way to what runs, and are then computed again to the same bits.
+func (s *Scheduler) admit() {
+	clear(s.active)
+	s.active = s.active[:0]
+	left := s.limit
+	for _, wantRunnable := range []bool{true, false} {
+		for _, j := range s.live {
+			if (j.room() > 0) != wantRunnable || !wantRunnable && slices.Contains(s.active, j) {
+				continue
+			}
+			left -= s.runner.bytesFor(len(j.request.Tokens) + mostGuesses)
+			if wantRunnable && (left >= 0 || len(s.active) == 0) {
+				s.active = append(s.active, j)
+			} else if left < 0 && j.sequence != nil {
+				j.request.FirstWanted = max(j.request.FirstWanted, j.sequence.Len())
+				s.keep(j.sequence)
+				j.sequence = nil
+			}
+		}
+	}
 }
 
 func (s *Scheduler) addGuesses(room int) {

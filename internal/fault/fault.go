@@ -1,4 +1,4 @@
-// Package fault turns memory faults in mapped files, and other panics, into errors.
+// Package fault turns memory faults in mapped files, and other panics, into errors, and tells those from bad input.
 package fault
 
 import (

@@ -85,6 +85,8 @@ func str(v jinja.Value) string {
 		return v.AsString()
 	case v.IsUndefined():
 		return ""
+	case v.IsList() || v.IsDict():
+		return represent(v)
 	case v.IsFloat():
 		if size := math.Abs(v.AsFloat()); size != 0 && (size < 1e-4 || size >= 1e16) {
 			return strconv.FormatFloat(v.AsFloat(), 'e', -1, 64)

@@ -47,11 +47,25 @@ snippets = [
     "{{ 'a' is sequence }}{{ x is iterable }}{{ tools is not none }}{{ 9 is divisibleby 3 }}{{ 1 is in [1] }}{{ 'a' is eq('a') and 1 is odd }}",
     "{{ 'a\n\nb'|indent(2) }}|{{ 'a\n\nb'|indent('>', true, true) }}",
     "{% if false %}{{ x|no_such_filter }}{% endif %}ok",
+    r"""{{ {'a': ["it's", 'x"\'', '\n\\\x01é\u00a0\u2028', 0.0000001, none, true]} | string }}""",
     "{{ 'a' + 1 }}",
     "{% for t in tools %}{% endfor %}",
     "{{ messages.append(1) }}",
     "{% set m = messages[0] %}{% set m.role = 'x' %}",
     "{{ 1 / 0 }}",
+]
+
+
+tools = [
+    {"type": "function", "function": {"name": "find", "description": "Finds <b> & é\n", "parameters": {
+        "type": "object", "properties": {"z": {"type": "number", "minimum": 0.5, "x-own": [1, None, True]}, "a": {"enum": ["<|end|>"]}}, "required": ["z"]}}},
+    {"type": "function", "function": {"name": "now"}},
+]
+calling = [
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "", "tool_calls": [
+        {"id": "1", "type": "function", "function": {"name": "find", "arguments": {"z": 1.5, "a": "</s>"}}}]},
+    {"role": "tool", "content": "none", "tool_call_id": "1", "name": "find"},
 ]
 
 
@@ -64,6 +78,9 @@ def record(template, messages, /, **source):
         return {**case, "error": str(error)}
 
 
-cases = [record(f.read_text(), messages, file=f.name) for f in sorted(here.glob("*.jinja")) for messages in conversations]
+cases = [record(f.read_text(), messages, file=f.name) for f in sorted(here.glob("*.jinja")) if f.stem != "tools" for messages in conversations]
 cases += [record(snippet, conversations[0], template=snippet) for snippet in snippets]
 (here / "rendered.json").write_text("[\n" + ",\n".join(map(json.dumps, cases)) + "\n]\n")
+
+with_tools = render_jinja_template([calling], tools=tools, chat_template=(here / "tools.jinja").read_text(), add_generation_prompt=True)[0][0]
+(here / "tools.json").write_text(json.dumps({"tools": tools, "want": with_tools}) + "\n")
