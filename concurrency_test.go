@@ -111,12 +111,16 @@ func TestOpenAndCloseLeakNothing(t *testing.T) {
 	}
 	cycle()
 	goroutines, pages := runtime.NumGoroutine(), mappedPages(t)
-	for range 200 {
+	files, _ := os.ReadDir("/proc/self/fd")
+	for range 1000 {
 		cycle()
 	}
 	const runtimeSlack = 200 << 20 // for new threads and heap; a leaked model maps 1.5 MB
 	if runtime.NumGoroutine() > goroutines+3 || (mappedPages(t)-pages)*os.Getpagesize() > runtimeSlack {
 		t.Errorf("goroutines went from %d to %d, and mapped pages from %d to %d", goroutines, runtime.NumGoroutine(), pages, mappedPages(t))
+	}
+	if now, _ := os.ReadDir("/proc/self/fd"); len(now) > len(files) {
+		t.Errorf("open files went from %d to %d", len(files), len(now))
 	}
 	if maps, _ := os.ReadFile("/proc/self/maps"); strings.Contains(string(maps), good) || strings.Contains(string(maps), bad) {
 		t.Error("a model file is still mapped")

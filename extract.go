@@ -17,7 +17,8 @@ import (
 //	max:"3"                   the most items of a slice, characters of a string, or the largest number
 //	min:"1"
 //
-// What the text doesn't give is left nil or zero. The temperature is 0 unless an option sets it.
+// What the text doesn't give is left nil or zero, and so is a string that shares no word with the text, unless it has an enum.
+// The temperature is 0 unless an option sets it.
 func Extract[T any](ctx context.Context, model *Model, text string, options ...GenerateOption) (value T, err error) {
 	form, err := extract.FormOf(reflect.TypeFor[T]())
 	if err != nil {
@@ -33,5 +34,9 @@ func Extract[T any](ctx context.Context, model *Model, text string, options ...G
 	if err != nil {
 		return value, err
 	}
-	return value, json.Unmarshal([]byte(result.Text), &value)
+	grounded, err := form.Ground(result.Text, text)
+	if err == nil {
+		err = json.Unmarshal(grounded, &value)
+	}
+	return value, err
 }

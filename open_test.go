@@ -132,23 +132,32 @@ func TestAHugeContextCostsNothing(t *testing.T) {
 	}
 }
 
-// FuzzMetadata loads and runs a tiny model with one number changed.
+// FuzzMetadata loads and runs a tiny model of each family with one number changed.
 func FuzzMetadata(f *testing.F) {
-	var keys []string
-	edited(f, "tiny-yarn", func(file *gguf.File) { keys = file.Metadata.Keys() })
-	for i := range keys {
-		f.Add(uint8(i), int64(0), false)
-		f.Add(uint8(i), int64(math.MaxInt32), i%2 == 0)
+	var files [][]byte
+	for i, name := range []string{"yarn", "gpt2", "qwen3moe", "phi3", "smollm3", "gemma3", "gemma4", "gemma4moe", "qwen35", "bert"} {
+		files = append(files, edited(f, "tiny-"+name, func(file *gguf.File) {
+			for key := range file.Metadata.Keys() {
+				f.Add(uint8(i), uint8(key), int64(0), false)
+				f.Add(uint8(i), uint8(key), int64(math.MaxInt32), key%2 == 0)
+			}
+		}))
 	}
-	f.Fuzz(func(t *testing.T, key uint8, value int64, asFloat bool) {
-		change := setKey(keys[int(key)%len(keys)], value)
-		if asFloat {
-			change = setKey(keys[int(key)%len(keys)], math.Float32frombits(uint32(value)))
-		}
-		model, err := godwit.OpenBytes(t.Context(), edited(t, "tiny-yarn", change), godwit.Threads(1))
+	f.Fuzz(func(t *testing.T, family, key uint8, value int64, asFloat bool) {
+		data := editedFile(t, files[int(family)%len(files)], func(file *gguf.File) {
+			keys := file.Metadata.Keys()
+			if name := keys[int(key)%len(keys)]; asFloat {
+				setKey(name, math.Float32frombits(uint32(value)))(file)
+			} else {
+				setKey(name, value)(file)
+			}
+		})
+		model, err := godwit.OpenBytes(t.Context(), data, godwit.Threads(1))
 		if err == nil {
 			defer model.Close()
-			_, err = godwit.Collect(model.Generate(t.Context(), "Hello", godwit.MaxTokens(2)))
+			if _, err = model.Embed(t.Context(), []string{"Hello"}); model.Info().Kind == godwit.KindText {
+				_, err = godwit.Collect(model.Generate(t.Context(), "Hello", godwit.MaxTokens(2)))
+			}
 		}
 		if err != nil && strings.Contains(err.Error(), "internal error") {
 			t.Fatal(err)

@@ -18,7 +18,7 @@ import (
 var speedCommand = command{
 	name: "bench speed", arguments: "MODEL",
 	summary:  "Measure prompt and generation speed, sampling included",
-	examples: []string{"godwit bench speed model.gguf -t 2", "godwit bench speed model.gguf -p 0 -n 64 -d 1024 --streams 4 --json"},
+	examples: []string{"godwit bench speed model.gguf -t 2", "godwit bench speed model.gguf -p 0 -n 64 -d 512 --streams 4 --json"},
 	prepare:  prepareSpeed,
 }
 

@@ -20,6 +20,7 @@ import (
 // A Form has every field, and each may be null.
 type Form struct {
 	Schema json.RawMessage
+	schema *jsonschema.Schema
 	fields strings.Builder // a line for each
 }
 
@@ -33,7 +34,7 @@ func FormOf(t reflect.Type) (*Form, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Form{}
+	f := &Form{schema: schema}
 	if err := f.addFields(t, schema, ""); err != nil {
 		return nil, err
 	}
@@ -133,14 +134,21 @@ const instructions = `You extract facts from a text into JSON. Use only what the
 // examples teach a small model that null is an answer.
 var examples = []struct{ fields, text, answer string }{
 	{
-		"- animal (string): the kind of animal\n- age (integer): its age in years\n- owner (string): who owns it\n- town (string): where it was seen\n",
-		"A tabby cat was seen near the station in Leeds this morning.",
-		`{"animal": "cat", "age": null, "owner": null, "town": "Leeds"}`,
+		"- sender (string): who wrote the message\n- shop (string): the business of the sender\n- item (string): what is on sale\n" +
+			"- month (string): the month of the sale\n- website (string): the address of the website\n",
+		"Hello, Ruth Hale of Oak & Co. here. We have 20 garden benches on sale in June.",
+		`{"sender": "Ruth Hale", "shop": "Oak & Co.", "item": "garden benches", "month": "June", "website": null}`,
 	},
 	{
-		"- title (string): the title of the book\n- author (string): who wrote it\n- price (number): what it costs\n- due (string): the day it must be returned\n",
-		"Hello, a reminder from the library: please bring back Silent Spring by Friday, thanks.",
-		`{"title": "Silent Spring", "author": null, "price": null, "due": "Friday"}`,
+		"- reader (string): the person who borrowed the book\n- title (string): the title of the book\n" +
+			"- library (string): the library that lent it\n- month (string): the month when it is due\n",
+		"Elm Street Library here: please bring back Silent Spring soon, thanks.",
+		`{"reader": null, "title": "Silent Spring", "library": "Elm Street Library", "month": null}`,
+	},
+	{
+		"- passenger (string): who is flying\n- gate (string): the boarding gate\n- airline (string): the airline\n- bags (integer): the number of bags\n",
+		"Paul Adler, Skyway, has checked in two bags.",
+		`{"passenger": "Paul Adler", "gate": null, "airline": "Skyway", "bags": 2}`,
 	},
 }
 
@@ -151,7 +159,7 @@ func (f *Form) Conversation(text string) (turns []chat.Message) {
 		if len(turns) == 0 { // not every template has a system turn
 			opening = instructions + "\n\n"
 		}
-		turns = append(turns, chat.Message{Role: "user", Content: opening + "Fields:\n" + fields + "\nText:\n" + text + "\n\nGive the JSON, with null for each field that the text does not give."})
+		turns = append(turns, chat.Message{Role: "user", Content: opening + "Fields:\n" + fields + "\nText:\n" + text})
 	}
 	for _, example := range examples {
 		ask(example.fields, example.text)

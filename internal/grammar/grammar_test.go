@@ -135,12 +135,14 @@ func TestBoundsHoldEveryIntegerWithinThem(t *testing.T) {
 }
 
 func TestLanguages(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	for _, c := range []struct {
 		source  string
 		in, out []string
 	}{
 		{`{"type": "object"}`, []string{`{}`, `{"a": [1, -2.5e3, "é\n\u00e9"]}`, "{\n  \"a\":null\n}"}, []string{`[]`, `{"a":01}`, "{\"a\":\"\n\"}", "{\"a\":\"\xc3\"}", "{" + strings.Repeat(" ", 200) + "}"}},
 		{`{"properties": {"b": {}, "a": {}}, "required": ["a"]}`, []string{`{"a":1}`, `{"b": 1, "a": 2}`}, []string{`{}`, `{"b":1}`, `{,"a":1}`}},
+		{`{"type": "array", "items": {"$ref": "#"}}`, []string{"[[], [[]]]", nested(1 + maxRecursion)}, []string{nested(2 + maxRecursion)}},
 		{`{"type": "string", "maxLength": 2}`, []string{`"é😀"`, `"\"\\"`}, []string{`"abc"`}},
 		{`{"type": "number", "minimum": 0.5, "maximum": 2}`, []string{"0.5", "1", "1.999", "2.0"}, []string{"0.49", "2.01", "-1", "0"}},
 		{"# a list\nroot ::= item (\", \" item){1,2}\nitem ::= [a-cé]+ |\n  \"\\x41\" [^\\n]?", []string{"a, é", "A😀, bb, A"}, []string{"a", "a, a, a, a", "A\n, a"}},

@@ -22,11 +22,11 @@ func Schema(text []byte) (Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &schemas{root: root, rules: map[string]*rule{}}
+	s := &schemas{root: root, rules: map[reference]*rule{}, order: map[string]int{}}
 	e := s.reference("#")
 	for i := 0; i < len(s.pending) && s.err == nil; i++ {
-		s.path = []string{s.pending[i]}
-		s.rules[s.pending[i]].body = s.expression(s.resolve(s.pending[i]))
+		s.current, s.path = s.pending[i], []string{s.pending[i].target}
+		s.rules[s.current].body = s.expression(s.resolve(s.current.target))
 	}
 	return e, s.err
 }
@@ -34,14 +34,16 @@ func Schema(text []byte) (Expression, error) {
 // schemas turns the parts of one schema into expressions. It keeps the first error.
 type schemas struct {
 	root    ordered.Value
-	rules   map[string]*rule // by reference
-	pending []string
+	rules   map[reference]*rule
+	order   map[string]int // in which targets were first met, from 1
+	pending []reference
+	current reference
 	path    []string // to the current part
 	parts   int
 	err     error
 }
 
-const maxParts = 1 << 16
+const maxParts = 1 << 18
 
 func (s *schemas) fail(err error) {
 	if s.err == nil && err != nil {
@@ -67,11 +69,27 @@ var keywords = map[string][]string{
 	"object":  {"properties", "required", "additionalProperties", "propertyNames"},
 }
 
+// A reference has a rule for each depth of recursion. That is bounded, since a small model may nest for ever.
+type reference struct {
+	target string
+	depth  int
+}
+
+const maxRecursion = 12
+
 func (s *schemas) reference(target string) Expression {
-	if s.rules[target] == nil {
-		s.rules[target], s.pending = &rule{name: "the reference " + target}, append(s.pending, target)
+	next := reference{target, s.current.depth}
+	if s.order[target] == 0 {
+		s.order[target] = len(s.order) + 1
+	} else if s.order[target] <= s.order[s.current.target] { // every cycle has such a step
+		next.depth++
 	}
-	return s.rules[target].call
+	if next.depth > maxRecursion {
+		return Choice()
+	} else if s.rules[next] == nil {
+		s.rules[next], s.pending = &rule{name: "the reference " + target}, append(s.pending, next)
+	}
+	return s.rules[next].call
 }
 
 func (s *schemas) resolve(target string) ordered.Value {

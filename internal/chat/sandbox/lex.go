@@ -136,8 +136,12 @@ func lexToken(text string) (next token, rest string, err error) {
 		return lexString(text[1:], first)
 	case isNameByte(first):
 		for size < len(text) && (isNameByte(text[size]) ||
-			isDigit(first) && text[size] == '.' && size+1 < len(text) && isDigit(text[size+1])) {
+			isDigit(first) && (text[size] == '.' || text[size-1] == 'e' && text[size] == '-') && size+1 < len(text) && isDigit(text[size+1])) {
 			size++
+		}
+		if x, err := strconv.ParseFloat(text[:size], 64); err == nil && isDigit(first) && strings.Contains(text[:size], "e") {
+			whole, fraction, _ := strings.Cut(strconv.FormatFloat(x, 'f', -1, 64), ".") // the library reads no exponent
+			return token{text: whole + "." + fraction + "0"}, text[size:], nil
 		}
 		// Ours, and the library's filters.
 		if name := text[:size]; strings.HasPrefix(name, reserved) || strings.HasPrefix(name, "__") {

@@ -47,7 +47,7 @@ snippets = [
     "{{ 'a' is sequence }}{{ x is iterable }}{{ tools is not none }}{{ 9 is divisibleby 3 }}{{ 1 is in [1] }}{{ 'a' is eq('a') and 1 is odd }}",
     "{{ 'a\n\nb'|indent(2) }}|{{ 'a\n\nb'|indent('>', true, true) }}",
     "{% if false %}{{ x|no_such_filter }}{% endif %}ok",
-    r"""{{ {'a': ["it's", 'x"\'', '\n\\\x01é\u00a0\u2028', 0.0000001, none, true]} | string }}""",
+    r"""{{ {'a': ["it's", 'x"\'', '\n\\\x01é\u00a0\u2028', 1e-7, none, true]} | string }}""",
     "{{ 'a' + 1 }}",
     "{% for t in tools %}{% endfor %}",
     "{{ messages.append(1) }}",

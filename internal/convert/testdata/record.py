@@ -31,7 +31,7 @@ def with_n_ctx(*args, **kwargs):
 
 conversion.base.ModelBase.load_hparams = staticmethod(with_n_ctx)
 
-for config in sorted(HERE.parents[2].glob("testdata/tiny-*/config.json")):
+for config in [HERE.parents[2] / f"testdata/tiny-{name}/config.json" for name in ["gpt2", "llama", "llama3", "yarn"]]:
     lines = []
     for file_type in ["F32", "F16", "BF16", "Q8_0"]:
         with tempfile.NamedTemporaryFile(suffix=".gguf") as out:
