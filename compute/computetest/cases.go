@@ -20,7 +20,7 @@ const (
 	float           = 1e-11
 	int8Inputs      = 1e-4
 	int16Inputs     = 1e-8
-	sixteenBitCache = 1e-6 // from exact keys and values. Rounding them to F16 alone gives up to 5e-7
+	sixteenBitCache = 1e-6 // from exact keys and values
 )
 
 var weightTypes = []quant.Type{

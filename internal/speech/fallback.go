@@ -66,14 +66,33 @@ func (w *window) read(ctx context.Context, previous, opening []int32, options *O
 
 func (w *window) judge(h hypothesis, temperature float32) reading {
 	var text strings.Builder
+	var words []int32
 	for _, token := range h.tokens {
 		if token.ID < w.vocabulary.End {
 			text.WriteString(w.tokenizer.Text(token.ID))
+			words = append(words, token.ID)
 		}
 	}
 	r := reading{hypothesis: h, temperature: temperature, unlikely: h.meanLogProb() < leastLogProb}
-	r.loops, r.silent = compressionRatio(strings.TrimSpace(text.String())) > maxCompression, r.unlikely && w.noSpeech > maxNoSpeech
+	// Speech such as a phone menu compresses well too, and a retry passes only by leaving some of it out.
+	r.loops = compressionRatio(strings.TrimSpace(text.String())) > maxCompression && (h.cutOff || hasRun(words))
+	r.silent = r.unlikely && w.noSpeech > maxNoSpeech
 	return r
+}
+
+// hasRun reports whether a phrase comes three times in a row, or a short one more often.
+func hasRun(tokens []int32) bool {
+	const shortest = 12
+	for period := 1; 3*period <= len(tokens); period++ {
+		for i, length := period, period; i < len(tokens); i++ {
+			if length++; tokens[i] != tokens[i-period] {
+				length = period
+			} else if length >= max(3*period, shortest) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // compressors are kept because each has most of a megabyte of tables.

@@ -12,6 +12,7 @@ import (
 // A hypothesis is one reading of a window.
 type hypothesis struct {
 	tokens  []sampler.LogProb // without the end token
+	cutOff  bool              // by the limit on tokens
 	logProb float64           // of them all, the end token too
 }
 
@@ -112,6 +113,7 @@ func (s *search) advance(logitsOf func(beam int) ([]float32, error)) {
 	s.branch(s.choose())
 	atLimit := len(s.live) > 0 && (len(s.live[0].tokens) == s.spec.Context/2 || s.length(&s.live[0]) == s.spec.Context)
 	for i := 0; atLimit && i < len(s.live) && len(s.finished) < s.width; i++ {
+		s.live[i].cutOff = true
 		s.finished = append(s.finished, s.live[i].hypothesis)
 	}
 	if atLimit || len(s.finished) == s.width {
@@ -150,7 +152,7 @@ func (s *search) choose() []candidate {
 		case c.token.ID != s.vocabulary.End:
 			chosen = append(chosen, c)
 		case len(s.finished) < s.width:
-			s.finished = append(s.finished, hypothesis{slices.Clone(s.live[c.parent].tokens), c.logProb})
+			s.finished = append(s.finished, hypothesis{tokens: slices.Clone(s.live[c.parent].tokens), logProb: c.logProb})
 		}
 	}
 	return chosen

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/godwit/godwit/compute/cpu"
@@ -141,6 +142,20 @@ func TestALoopIsRetriedAndNeverPrompts(t *testing.T) {
 	again, err := w.read(t.Context(), nil, w.opening("en", false), &Options{Beams: 1})
 	if check(t, err); !slices.Equal(again.tokens, retried.tokens) {
 		t.Errorf("a second run gave %v, and the first %v", again.tokens, retried.tokens)
+	}
+}
+
+func TestSimilarSentencesAreNoLoop(t *testing.T) {
+	w := tinyWindow(t, withoutPositions)
+	const up, down = " To increase the audio volume from other participants.", " To decrease the audio volume from other participants."
+	for text, want := range map[string]bool{up + up + down + down + up: false, down + up + up + up: true, strings.Repeat(up+down, 3): true} {
+		var h hypothesis
+		for _, id := range w.tokenizer.Encode(text) {
+			h.tokens = append(h.tokens, sampler.LogProb{ID: id})
+		}
+		if compressionRatio(text) <= maxCompression || w.judge(h, 0).loops != want {
+			t.Errorf("%q is judged wrongly", text)
+		}
 	}
 }
 
