@@ -30,6 +30,7 @@ type Client struct {
 	Retries      int           // of a request that fails without making progress
 	RetryDelay   time.Duration // before the first retry; it doubles
 	StallTimeout time.Duration // the longest silence that is not a failure
+	MaxRange     int64         // the most bytes that one request asks for
 
 	// Progress, if set, gets the bytes present of each file being downloaded.
 	Progress func(file string, done, total int64)
@@ -45,6 +46,7 @@ func New(dir string) *Client {
 		Retries:      5,
 		RetryDelay:   250 * time.Millisecond,
 		StallTimeout: 30 * time.Second,
+		MaxRange:     10e9, // the hub's CDN may refuse more than 50 GB
 	}
 	if seconds, err := strconv.ParseInt(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 32); err == nil && seconds > 0 {
 		c.StallTimeout = time.Duration(seconds) * time.Second
@@ -68,7 +70,9 @@ func (c *Client) connect() (*session, error) {
 		return nil, fmt.Errorf("HF_ENDPOINT %q is not an http or https URL", c.Endpoint)
 	}
 	// HTTP/1 only: a retry after a stall then gets a new connection.
-	return &session{c, endpoint, &http.Transport{Proxy: http.ProxyFromEnvironment}}, nil
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(true)
+	return &session{c, endpoint, transport}, nil
 }
 
 // close leaves no connection or goroutine in the caller's process.

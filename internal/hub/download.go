@@ -101,7 +101,7 @@ func (d *download) run(ctx context.Context) error {
 func (d *download) finish(ctx context.Context) error {
 	furthest := d.done
 	err := d.session.retry(ctx, func() (progressed bool, err error) {
-		if d.done < d.file.Size {
+		for err == nil && d.done < d.file.Size {
 			err = d.request(ctx)
 		}
 		progressed = d.done > furthest
@@ -119,11 +119,15 @@ func (d *download) finish(ctx context.Context) error {
 
 func (d *download) request(ctx context.Context) error {
 	header := http.Header{"Accept-Encoding": {"identity"}} // ranges count the file's own bytes
-	if d.done > 0 {
+	end := min(d.done+d.session.MaxRange, d.file.Size)
+	if d.file.Size > d.session.MaxRange {
+		header.Set("Range", fmt.Sprintf("bytes=%d-%d", d.done, end-1))
+	} else if d.done > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", d.done))
 	}
 	return d.session.get(ctx, d.address, header, func(resp *http.Response) error {
 		if resp.StatusCode == http.StatusOK { // the whole file, whatever was asked
+			end = d.file.Size
 			if err := d.restart(); err != nil {
 				return err
 			}
@@ -133,7 +137,7 @@ func (d *download) request(ctx context.Context) error {
 		if err := d.consume(ctx, resp.Body, d.partial); err != nil {
 			return err
 		}
-		if d.done < d.file.Size {
+		if d.done < end {
 			return transient{error: fmt.Errorf("the transfer ended at byte %d of %d", d.done, d.file.Size)}
 		}
 		return nil

@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -100,6 +102,7 @@ func TestLastingFailures(t *testing.T) {
 		requests int
 	}{
 		"gated":                   {"a.gguf", refuse(401, "X-Error-Code", "GatedRepo"), 1},
+		"rejects HF_TOKEN":        {"a.gguf", refuse(401, "X-Error-Message", "Invalid credentials in Authorization header"), 1},
 		`HTTP 403 "Wrong region"`: {"a.gguf", refuse(403, "X-Error-Message", "Wrong region"), 1},
 		"try again in 4m0s":       {"a.gguf", refuse(429, "RateLimit", `"resolvers";r=0;t=240`), 1},
 		"try again in 2m0s":       {"a.gguf", refuse(503, "Retry-After", "120"), 1},
@@ -161,6 +164,54 @@ func TestResumeAfterCancellation(t *testing.T) {
 				t.Errorf("asked for range %q, want %q; left %v; progress ended at %d", got, c.wantRange, left, last)
 			}
 		})
+	}
+}
+
+func TestLargeFileComesInRanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault http.HandlerFunc // answers the first request
+		want  []string
+	}{
+		"no fault":       {nil, []string{"bytes=0-499999", "bytes=500000-999999", "bytes=1000000-1114111"}},
+		"a break":        {sendPart, []string{"bytes=0-499999", "bytes=1000-500999", "bytes=501000-1000999", "bytes=1001000-1114111"}},
+		"ranges ignored": {func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, weights) }, []string{"bytes=0-499999"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := hubtest.New(t, weightFiles)
+			client := newClient(t)
+			client.MaxRange = 500_000
+			s := snapshot(t, client, mainRef, false)
+			server.Requests()
+			if c.fault != nil {
+				failFirst(server, 1, c.fault)
+			}
+			mustFetch(t, s, weightFiles)
+			var got []string
+			for _, r := range server.Requests() {
+				got = append(got, r.Header.Get("Range"))
+			}
+			if got = slices.Compact(got); !slices.Equal(got, c.want) { // a redirect repeats its range
+				t.Errorf("asked for %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+// Over HTTP/2, a retry would reuse the connection that stalled.
+func TestHTTP2IsNotOffered(t *testing.T) {
+	var offered atomic.Bool
+	server := httptest.NewUnstartedServer(hubtest.New(t, weightFiles))
+	server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		offered.Store(slices.Contains(hello.SupportedProtos, "h2"))
+		return nil, nil
+	}}
+	server.StartTLS()
+	defer server.Close()
+	t.Setenv("HF_ENDPOINT", server.URL)
+	_, err := newClient(t).Snapshot(t.Context(), mainRef, false)
+	wantError(t, err, "certificate") // the handshake got past the offer
+	if offered.Load() {
+		t.Error("the client offered HTTP/2")
 	}
 }
 

@@ -58,7 +58,8 @@ func networkError(err error) error {
 // statusError explains a refusal by the hub's X-Error headers.
 func statusError(resp *http.Response) error {
 	status := fmt.Sprintf("HTTP %d", resp.StatusCode)
-	if message := resp.Header.Get("X-Error-Message"); message != "" {
+	message := resp.Header.Get("X-Error-Message")
+	if message != "" {
 		status += fmt.Sprintf(" %q", message)
 	}
 	switch code := resp.Header.Get("X-Error-Code"); {
@@ -66,6 +67,8 @@ func statusError(resp *http.Response) error {
 		return fmt.Errorf("the model is gated: accept its terms on the hub, and set HF_TOKEN to that account's token (%s)", status)
 	case code == "RevisionNotFound":
 		return fmt.Errorf("no such branch, tag or commit (%s)", status)
+	case message == "Invalid credentials in Authorization header":
+		return fmt.Errorf("the hub rejects HF_TOKEN: replace it, or unset it for a public model (%s)", status)
 	case code == "RepoNotFound", resp.StatusCode == http.StatusUnauthorized:
 		// The hub answers 401 for a missing repository, to hide private ones.
 		return fmt.Errorf("no such repository, or it is private and HF_TOKEN is missing or wrong (%s)", status)
