@@ -291,6 +291,14 @@ func TestMemoryTypesOfRealGPUs(t *testing.T) {
 	}
 }
 
+func TestNoAllocationExceedsItsHeap(t *testing.T) {
+	d := testDevice(t)
+	d.heaps = slices.Repeat([]vk.MemoryHeap{{Size: stagingBytes}}, len(d.heaps))
+	if _, err := openChecked(t, d).Allocate(2 * stagingBytes); !errors.Is(err, ErrOutOfMemory) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestConcurrentPrograms(t *testing.T) {
 	b := newBackend(t)
 	var group sync.WaitGroup

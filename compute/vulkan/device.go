@@ -60,6 +60,9 @@ func describe(physical vk.PhysicalDevice) (*device, error) {
 		return d, fmt.Errorf("its driver has Vulkan %s, and 1.2 is needed", vk.Version(p.ApiVersion))
 	}
 	subgroup, hasSums, allocation := queryLimits(physical)
+	if p.ApiVersion >= vk.MakeVersion(1, 3, 0) {
+		allocation = min(allocation, queryLargestBuffer(physical))
+	}
 	d.subgroup, d.maxBytes = subgroup, int(min(allocation, math.MaxUint32, math.MaxInt))&^(alignment-1) // shaders have 32-bit offsets
 	switch {
 	case !hasFeatures(physical, false):

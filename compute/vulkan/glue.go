@@ -85,6 +85,7 @@ const (
 	typeMemoryBudget     = 1000237000
 	typeStandardLayout   = 1000253000
 	typeAddressFeatures  = 1000257000
+	typeMaintenance4     = 1000413001
 	typeMatrixFeatures   = 1000506000
 	typeMatrixProperties = 1000506001
 )
@@ -108,7 +109,7 @@ func (c *chain) free() {
 // The features that every shader needs, and those that matrix units need too. Each is first in its struct.
 var (
 	baseFeatures   = []vk.StructureType{typeAddressFeatures, typeStandardLayout}
-	matrixFeatures = []vk.StructureType{typeFloat16Features, typeMemoryModel, typeMatrixFeatures}
+	matrixFeatures = []vk.StructureType{typeFloat16Features, typeMatrixFeatures}
 )
 
 // featureChain links the structs of the features, and returns their flags.
@@ -120,7 +121,9 @@ func featureChain(c *chain, matrices bool) (flags []*C.uint32_t) {
 		for _, t := range matrixFeatures {
 			flags = append(flags, &extend[C.godwit_feature](c, t).wanted)
 		}
-		flags = append(flags, &extend[C.godwit_subgroup_features](c, typeSubgroupControl).full)
+		// Once the memory model is on, any shader's atomics need its device scope.
+		memory := extend[C.godwit_memory_model_features](c, typeMemoryModel)
+		flags = append(flags, &memory.model, &memory.device_scope, &extend[C.godwit_subgroup_features](c, typeSubgroupControl).full)
 	}
 	return flags
 }
@@ -163,6 +166,16 @@ func queryLimits(physical vk.PhysicalDevice) (subgroup int, sums bool, allocatio
 	C.godwit_query_properties(unsafe.Pointer(physical), c.head)
 	sums = s.stages&C.uint32_t(vk.ShaderStageComputeBit) != 0 && s.operations&C.uint32_t(vk.SubgroupFeatureArithmeticBit) != 0
 	return int(s.size), sums, uint64(a.largest)
+}
+
+// queryLargestBuffer needs Vulkan 1.3. The limit may be below that of an allocation.
+func queryLargestBuffer(physical vk.PhysicalDevice) uint64 {
+	var c chain
+	defer c.free()
+	b := extend[C.godwit_buffer_properties](&c, typeMaintenance4)
+	extend[C.godwit_properties](&c, vk.StructureTypePhysicalDeviceProperties2)
+	C.godwit_query_properties(unsafe.Pointer(physical), c.head)
+	return uint64(b.largest)
 }
 
 // queryBudget returns how much more of a heap the process can have.

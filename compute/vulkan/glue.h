@@ -11,10 +11,12 @@ typedef struct { uint32_t type; void *next; } godwit_link;
 
 typedef struct { godwit_link link; uint32_t features[55]; } godwit_features;
 typedef struct { godwit_link link; uint32_t wanted, others[2]; } godwit_feature;
+typedef struct { godwit_link link; uint32_t model, device_scope, chains; } godwit_memory_model_features;
 typedef struct { godwit_link link; uint32_t control, full; } godwit_subgroup_features;
 typedef struct { godwit_link link; uint64_t properties[128]; } godwit_properties;
 typedef struct { godwit_link link; uint32_t size, stages, operations, quads; } godwit_subgroup_properties;
 typedef struct { godwit_link link; uint32_t descriptors; uint64_t largest; } godwit_allocation_properties;
+typedef struct { godwit_link link; uint64_t largest; } godwit_buffer_properties;
 typedef struct { godwit_link link; uint64_t budget[16], usage[16]; } godwit_memory_budget;
 typedef struct { godwit_link link; uint32_t flags, devices; } godwit_allocate_flags;
 typedef struct { godwit_link link; uint32_t m, n, k, a, b, c, result, saturating, scope; } godwit_matrix_shape;

@@ -159,6 +159,10 @@ func (a *allocator) back(c *chunk) error {
 	defer flags.free()
 	err := errors.New("the device has no such memory")
 	for _, index := range a.typesFor(c.where, needs.MemoryTypeBits) {
+		if heap := a.heaps[a.memoryTypes[index].HeapIndex]; needs.Size > heap.Size { // a driver need not refuse it
+			err = fmt.Errorf("the heap has %d bytes: %w", heap.Size, ErrOutOfMemory)
+			continue
+		}
 		info := vk.MemoryAllocateInfo{SType: vk.StructureTypeMemoryAllocateInfo, PNext: flags.head, AllocationSize: needs.Size, MemoryTypeIndex: index}
 		var memory vk.DeviceMemory
 		err = check("the driver refused", allocateMemory(a.handle, &info, nil, &memory))

@@ -73,10 +73,11 @@ void main() {
 			return;
 		}
 		float result = OP == CONV ? convolve(at, column) : applyDelta(at, head, column);
-		if (own != column) continue;
-		FloatsOut(p.result).at[(OP == CONV ? at : at * p.parts + head) * p.columns + column] = result;
-		if (!more || slotOf(p.writes, at + 1) != slot) {
-			[[unroll]] for (uint i = 0; i < DEPTH; i++) FloatsOut(p.state).at[slot * p.slotSize + start + i * p.columns] = state[i];
+		if (own == column) { // after a continue, threads need not meet again for the next token's barriers
+			FloatsOut(p.result).at[(OP == CONV ? at : at * p.parts + head) * p.columns + column] = result;
+			if (!more || slotOf(p.writes, at + 1) != slot) {
+				[[unroll]] for (uint i = 0; i < DEPTH; i++) FloatsOut(p.state).at[slot * p.slotSize + start + i * p.columns] = state[i];
+			}
 		}
 	}
 }
