@@ -76,6 +76,8 @@ func (m *Model) CheckTranscribeOptions(options ...TranscribeOption) error {
 
 func (s *transcribeSettings) segment(from speech.Segment) Segment {
 	segment := Segment{Start: seconds(from.Start), End: seconds(from.End), Text: from.Text, Language: from.Language, Confidence: from.Confidence}
+	window := from.Window
+	segment.Decoding = Decoding{from.Tokens(), seconds(window.Start), window.Temperature, window.MeanLogProb, window.Compression, window.NoSpeech}
 	if s.split {
 		segment.Channel = from.Track + 1
 	}

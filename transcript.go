@@ -22,11 +22,22 @@ type Segment struct {
 	Start float64 `json:"start"`
 	End   float64 `json:"end"`
 	// Text keeps the space that the model put before it, so that segments concatenate in any script.
-	Text       string  `json:"text"`
-	Language   string  `json:"language"`
-	Confidence float64 `json:"confidence"`        // from 0 to 1
-	Channel    int     `json:"channel,omitempty"` // from 1 if the channels were split, else 0
-	Words      []Word  `json:"words"`             // if word times were asked for
+	Text       string   `json:"text"`
+	Language   string   `json:"language"`
+	Confidence float64  `json:"confidence"`        // from 0 to 1
+	Channel    int      `json:"channel,omitempty"` // from 1 if the channels were split, else 0
+	Words      []Word   `json:"words"`             // if word times were asked for
+	Decoding   Decoding `json:"-"`
+}
+
+// A Decoding has a segment's tokens, and the figures by which Whisper judged the 30 s window that it is from.
+type Decoding struct {
+	Tokens      []int32 // timestamps too
+	WindowStart float64
+	Temperature float64 // above 0 if the window was read again
+	MeanLogProb float64
+	Compression float64 // how many times zlib shrinks the text
+	NoSpeech    float64 // a probability
 }
 
 // A Word is a word and its punctuation, or a character or two of a script without spaces.

@@ -92,6 +92,25 @@ func TestReadsPythonWriter(t *testing.T) {
 	}
 }
 
+// The specification allows these, though llama.cpp reads neither.
+func TestNestedArraysAndAnAlignmentOf24(t *testing.T) {
+	const array, text, integer = u32(9), u32(8), u32(4)
+	data := raw(u32(3), 1, 2, "general.alignment", integer, u32(24), "k", array, array, 2, text, 2, "a", "bc", integer, 1, u32(7),
+		"t", u32(1), 1, u32(quant.I8), 0)
+	const start = 168 // the header has 162 bytes
+	data[start] = 5
+	file, err := gguf.FromBytes(data)
+	must(t, err)
+	if v, _ := file.Metadata.Get("k"); v.String() != "[2]array" || !slices.Equal(file.Tensors[0].Data, []byte{5}) {
+		t.Errorf("got %v and %v", v, file.Tensors[0])
+	}
+	if again := written(t, file.Metadata, file.Tensors); !slices.Equal(again, data[:start+24]) {
+		t.Errorf("written again as % x", again)
+	}
+	_, err = file.Metadata.Floats("k")
+	wantError(t, err, "has type []array")
+}
+
 func TestVersion2(t *testing.T) {
 	data := sample(t, "values.gguf")
 	data[4] = 2
@@ -137,10 +156,9 @@ func TestBadFiles(t *testing.T) {
 			`starts with "Entry "`: []byte("Entry "),
 		},
 		gguf.ErrUnsupported: {
-			"big-endian":      sample(t, "big-endian.gguf"),
-			"version 1":       raw(u32(1)),
-			"version 4":       raw(u32(4)),
-			"array of arrays": raw(v3, 0, 1, "k", array, array, 1),
+			"big-endian": sample(t, "big-endian.gguf"),
+			"version 1":  raw(u32(1)),
+			"version 4":  raw(u32(4)),
 		},
 		gguf.ErrInvalid: {
 			"18446744073709551615 tensors": raw(v3, -1, 0),
@@ -152,7 +170,9 @@ func TestBadFiles(t *testing.T) {
 			`key "k" appears twice`:        raw(v3, 0, 2, "k", text, "", "k", text, ""),
 			"unknown value type 13":        raw(v3, 0, 1, "k", u32(13)),
 			"general.alignment is 0":       raw(v3, 0, 1, "general.alignment", u32(4), u32(0)),
-			"general.alignment is 24":      raw(v3, 0, 1, "general.alignment", u32(4), u32(24)),
+			"general.alignment is 12":      raw(v3, 0, 1, "general.alignment", u32(4), u32(12)),
+			"neither 0 nor 1":              raw(v3, 0, 1, "k", u32(7), u32(2)),
+			"nested over 16 deep":          raw(append([]any{v3, 0, 1, "k", array}, slices.Repeat([]any{array, 1}, 16)...)...),
 			"5 dimensions":                 raw(v3, 1, 0, "t", u32(5)),
 			"along a tensor's dimension":   raw(v3, 1, 0, "t", u32(1), -1, f32, 0),
 			"impossible shape":             raw(v3, 1, 0, "t", u32(4), 1<<30, 1<<30, 1<<30, 0, f32, 0),

@@ -17,6 +17,7 @@ const (
 	maxNameBytes  = 1<<16 - 1
 	maxValueBytes = 1 << 30
 	maxDimensions = 4
+	maxNesting    = 16 // of arrays
 	maxOffset     = math.MaxInt / 2
 )
 
@@ -53,12 +54,12 @@ func alignmentOf(meta *Metadata) (int, error) {
 		return defaultAlignment, nil
 	}
 	if v.scalar && v.elem == typeUint32 {
-		if n := v.bits(0); n != 0 && n&(n-1) == 0 && n <= maxValueBytes {
+		if n := v.bits(0); n != 0 && (n%8 == 0 || 8%n == 0) && n <= maxValueBytes { // llama.cpp takes 1, 2 and 4 too
 			return int(n), nil
 		}
 	}
-	return 0, invalidf("%s is %s (%s); it must be a uint32 power of two", alignmentKey, v, v.Type())
+	return 0, invalidf("%s is %s (%s); it must be a uint32 multiple of 8", alignmentKey, v, v.Type())
 }
 
-// padding returns the bytes from offset to the next multiple of alignment, a power of two.
-func padding(offset, alignment int) int { return -offset & (alignment - 1) }
+// padding returns the bytes from offset to the next multiple of alignment.
+func padding(offset, alignment int) int { return (alignment - offset%alignment) % alignment }

@@ -109,35 +109,52 @@ func (p *parser) key(meta *Metadata) {
 }
 
 func (p *parser) value() Value {
-	v := Value{elem: valueType(p.uint32()), scalar: true, count: 1}
+	v := Value{elem: p.valueType(), scalar: true, count: 1}
 	if v.elem == typeArray {
-		v.elem, v.scalar = valueType(p.uint32()), false
-	}
-	if v.elem == typeArray {
-		p.fail(fmt.Errorf("%w: it has an array of arrays", ErrUnsupported))
-	}
-	if v.elem >= valueType(len(valueTypes)) {
-		p.fail(invalidf("unknown value type %d", v.elem))
-	}
-	if p.err != nil {
-		return Value{}
-	}
-	size := valueTypes[v.elem].size
-	if !v.scalar {
-		v.count = p.count("elements in an array", maxValueBytes/size)
+		v = p.arrayHead(maxValueBytes)
 	}
 	start := p.pos
-	if v.elem != typeString {
-		p.skip(v.count * size)
-	} else if p.need(v.count * size) {
-		for i := 0; i < v.count && p.err == nil; i++ {
-			p.skip(p.count("bytes in a string", max(maxValueBytes-(p.pos-start), 0)))
-		}
-	}
-	if p.err == nil {
+	if p.elements(v, start+maxValueBytes, 1); p.err == nil {
 		v.data = string(p.data[start:p.pos])
 	}
 	return v
+}
+
+func (p *parser) valueType() valueType {
+	t := valueType(p.uint32())
+	if t >= valueType(len(valueTypes)) {
+		p.fail(invalidf("unknown value type %d", t))
+		return typeUint8
+	}
+	return t
+}
+
+func (p *parser) arrayHead(maxBytes int) Value {
+	elem := p.valueType()
+	return Value{elem: elem, count: p.count("elements in an array", maxBytes/valueTypes[elem].size)}
+}
+
+// elements checks and skips those of v, which must end by a position.
+func (p *parser) elements(v Value, end, depth int) {
+	if depth > maxNesting {
+		p.fail(invalidf("arrays are nested over %d deep", maxNesting))
+	}
+	size := v.count * valueTypes[v.elem].size
+	switch {
+	case !p.need(size):
+	case v.elem == typeString:
+		for i := 0; i < v.count && p.err == nil; i++ {
+			p.skip(p.count("bytes in a string", max(end-p.pos, 0)))
+		}
+	case v.elem == typeArray:
+		for i := 0; i < v.count && p.err == nil; i++ {
+			p.elements(p.arrayHead(max(end-p.pos, 0)), end, depth+1)
+		}
+	case v.elem == typeBool && slices.ContainsFunc(p.data[p.pos:][:size], func(b byte) bool { return b > 1 }):
+		p.fail(invalidf("a bool is neither 0 nor 1"))
+	default:
+		p.skip(size)
+	}
 }
 
 func (p *parser) tensor() extent {

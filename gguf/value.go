@@ -29,17 +29,17 @@ const (
 
 var valueTypes = [...]struct {
 	name string
-	size int // for a string, of its length
+	size int // for a string or an array, of what comes before its content
 }{
 	typeUint8: {"uint8", 1}, typeInt8: {"int8", 1},
 	typeUint16: {"uint16", 2}, typeInt16: {"int16", 2},
 	typeUint32: {"uint32", 4}, typeInt32: {"int32", 4},
 	typeUint64: {"uint64", 8}, typeInt64: {"int64", 8},
 	typeFloat32: {"float32", 4}, typeFloat64: {"float64", 8},
-	typeBool: {"bool", 1}, typeString: {"string", 8},
+	typeBool: {"bool", 1}, typeString: {"string", 8}, typeArray: {"array", 12},
 }
 
-func (t valueType) isNumber() bool  { return t != typeBool && t != typeString }
+func (t valueType) isNumber() bool  { return t != typeBool && t != typeString && t != typeArray }
 func (t valueType) isFloat() bool   { return t == typeFloat32 || t == typeFloat64 }
 func (t valueType) isInteger() bool { return t.isNumber() && !t.isFloat() }
 func (t valueType) isSigned() bool {
@@ -51,8 +51,8 @@ type Scalar interface {
 	uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 | float32 | float64 | bool | string
 }
 
-// A Value is one metadata value: a scalar or an array of scalars. It is immutable,
-// and == compares type and content. The zero Value is an empty array of uint8.
+// A Value is one metadata value: a scalar or an array. It is immutable, and == compares type and content.
+// The zero Value is an empty array of uint8. An array of arrays can be copied to another file, but has no getter.
 type Value struct {
 	elem   valueType
 	scalar bool

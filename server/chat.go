@@ -29,6 +29,8 @@ type chatRequest struct {
 	TemplateArguments map[string]bool `json:"chat_template_kwargs"`
 	Store             bool            `json:"store"`
 	Modalities        []string        `json:"modalities"`
+	ServiceTier       string          `json:"service_tier"`
+	Verbosity         string          `json:"verbosity"`
 
 	// These are labels, which ask for nothing.
 	Metadata         map[string]string `json:"metadata"`
@@ -167,6 +169,10 @@ func (c *chatRequest) chatOptions() (options, error) {
 		return nil, unsupported("store")
 	case slices.ContainsFunc(c.Modalities, func(m string) bool { return m != "text" }):
 		return nil, unsupported("a modality other than text")
+	case !slices.Contains([]string{"", "auto", "default"}, c.ServiceTier):
+		return nil, unsupported("the service_tier " + c.ServiceTier)
+	case cmp.Or(c.Verbosity, "medium") != "medium":
+		return nil, unsupported("the verbosity " + c.Verbosity)
 	case c.LogProbs:
 		c.TopLogProbs = cmp.Or(c.TopLogProbs, new(0))
 	case c.TopLogProbs != nil:

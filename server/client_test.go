@@ -12,6 +12,7 @@ import (
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/respjson"
 
 	"github.com/godwit/godwit"
 	"github.com/godwit/godwit/internal/testenv"
@@ -143,6 +144,13 @@ func TestTranscriptions(t *testing.T) {
 	got, err := client.Audio.Transcriptions.New(t.Context(), request(audio, "verbose_json"))
 	if check(t, err); want.Text == "" || got.Text != strings.ToValidUTF8(want.Text, "\ufffd") || got.Duration != 4 || len(got.Segments) != len(want.Segments) {
 		t.Errorf("got %s, want %+v", got.RawJSON(), want)
+	}
+	for _, s := range got.Segments {
+		required := []respjson.Field{s.JSON.ID, s.JSON.Seek, s.JSON.Start, s.JSON.End, s.JSON.Text, s.JSON.Temperature, s.JSON.NoSpeechProb}
+		missing := slices.ContainsFunc(required, func(f respjson.Field) bool { return !f.Valid() })
+		if missing || len(s.Tokens) < 2 || s.AvgLogprob >= 0 || s.CompressionRatio <= 0 || got.Language != "english" {
+			t.Errorf("got %s in %q", s.RawJSON(), got.Language)
+		}
 	}
 	stream, joined := client.Audio.Transcriptions.NewStreaming(t.Context(), request(audio, "json")), ""
 	for stream.Next() {

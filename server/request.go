@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -85,12 +86,12 @@ func (t *text) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, (*string)(t))
 	}
 	var part struct {
-		Type string
-		Text *string
+		Type          string
+		Text, Refusal *string // an assistant's turn may have the second
 	}
 	if err := json.Unmarshal(data, &part); err != nil {
 		return err
-	} else if part.Text == nil {
+	} else if part.Text = cmp.Or(part.Text, part.Refusal); part.Text == nil {
 		return errors.New("only text is supported, not " + part.Type)
 	}
 	*t = text(*part.Text)

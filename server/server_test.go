@@ -80,6 +80,9 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		want        string
 	}{
 		{chatRoute, "\ufeff" + hello + `, "audio": null}`, 200, "assistant"},
+		{chatRoute, hello + `, "service_tier": "auto", "verbosity": "medium"}`, 200, "assistant"},
+		{chatRoute, hello + `, "service_tier": "flex"}`, 400, "service_tier flex"},
+		{chatRoute, hello + `, "verbosity": "low"}`, 400, "verbosity low"},
 		{chatRoute, hello, 400, "JSON"},
 		{chatRoute, hello + `, "web_search_options": {}}`, 400, "web_search_options"},
 		{chatRoute, hello + `, "temperature": "1"}`, 400, "temperature"},

@@ -5,12 +5,14 @@ import (
 	"context"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/godwit/godwit"
+	"github.com/godwit/godwit/models/whisper"
 )
 
 // uploadInMemory is the part of an upload that is not put in a temporary file.
@@ -144,29 +146,42 @@ func (t *transcription) run(ctx context.Context, w *response, audio io.Reader) e
 }
 
 type verbose struct {
-	Task     string  `json:"task"`
-	Language string  `json:"language"`
-	Duration float64 `json:"duration"`
-	Text     string  `json:"text"`
-	Segments []timed `json:"segments"`
-	Words    []timed `json:"words,omitempty"`
+	Task     string    `json:"task"`
+	Language string    `json:"language"`
+	Duration float64   `json:"duration"`
+	Text     string    `json:"text"`
+	Segments []segment `json:"segments"`
+	Words    []word    `json:"words,omitempty"`
 }
 
-type timed struct {
-	ID         *int    `json:"id,omitempty"`
-	Start      float64 `json:"start"`
-	End        float64 `json:"end"`
-	Text       string  `json:"text,omitempty"`
-	Word       string  `json:"word,omitempty"`
-	Confidence float64 `json:"confidence"`
+type segment struct {
+	ID          int     `json:"id"`
+	Seek        int     `json:"seek"` // the window's first mel frame
+	Start       float64 `json:"start"`
+	End         float64 `json:"end"`
+	Text        string  `json:"text"`
+	Tokens      []int32 `json:"tokens"`
+	Temperature float64 `json:"temperature"`
+	MeanLogProb float64 `json:"avg_logprob"`
+	Compression float64 `json:"compression_ratio"`
+	NoSpeech    float64 `json:"no_speech_prob"`
+}
+
+type word struct {
+	Word  string  `json:"word"`
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
 }
 
 func verboseOf(transcript *godwit.Transcript, task string, duration float64) verbose {
-	v := verbose{Task: task, Language: transcript.Language, Duration: duration, Text: transcript.Text, Segments: []timed{}}
+	const framesPerSecond = 100
+	v := verbose{Task: task, Language: whisper.LanguageName(transcript.Language), Duration: duration, Text: transcript.Text, Segments: []segment{}}
 	for i, s := range transcript.Segments {
-		v.Segments = append(v.Segments, timed{ID: &i, Start: s.Start, End: s.End, Text: s.Text, Confidence: s.Confidence})
+		d := s.Decoding
+		seek := int(math.Round(d.WindowStart * framesPerSecond))
+		v.Segments = append(v.Segments, segment{i, seek, s.Start, s.End, s.Text, d.Tokens, d.Temperature, d.MeanLogProb, d.Compression, d.NoSpeech})
 		for _, w := range s.Words {
-			v.Words = append(v.Words, timed{Start: w.Start, End: w.End, Word: strings.TrimSpace(w.Text), Confidence: w.Confidence})
+			v.Words = append(v.Words, word{strings.TrimSpace(w.Text), w.Start, w.End})
 		}
 	}
 	return v

@@ -186,7 +186,7 @@ func TestStreamedPiecesJoinToTheBytes(t *testing.T) {
 				if err != nil || !utf8.ValidString(piece) {
 					t.Fatalf("piece %q, %v", piece, err)
 				}
-				if got += piece; tok.isText(id) {
+				if got += piece; tok.IsText(id) {
 					raw += tok.Text(id)
 				}
 			}

@@ -25,6 +25,7 @@ var temperatures = []float32{0, 0.2, 0.4, 0.6, 0.8, 1}
 type reading struct {
 	hypothesis
 	temperature     float32
+	compression     float64
 	loops, unlikely bool
 	silent          bool
 }
@@ -74,8 +75,9 @@ func (w *window) judge(h hypothesis, temperature float32) reading {
 		}
 	}
 	r := reading{hypothesis: h, temperature: temperature, unlikely: h.meanLogProb() < leastLogProb}
+	r.compression = compressionRatio(strings.TrimSpace(text.String()))
 	// Speech such as a phone menu compresses well too, and a retry passes only by leaving some of it out.
-	r.loops = compressionRatio(strings.TrimSpace(text.String())) > maxCompression && (h.cutOff || hasRun(words))
+	r.loops = r.compression > maxCompression && (h.cutOff || hasRun(words))
 	r.silent = r.unlikely && w.noSpeech > maxNoSpeech
 	return r
 }

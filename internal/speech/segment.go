@@ -23,9 +23,24 @@ type Segment struct {
 	Language   string
 	Track      int
 	Words      []Word
+	Window     Figures
 
 	tokens []sampler.LogProb // its timestamps too
 	pieces []piece
+}
+
+// Figures say how a window was read.
+type Figures struct {
+	Start                                           int
+	Temperature, MeanLogProb, Compression, NoSpeech float64
+}
+
+// Tokens returns the segment's tokens, with its timestamps.
+func (s *Segment) Tokens() (ids []int32) {
+	for _, token := range s.tokens {
+		ids = append(ids, token.ID)
+	}
+	return ids
 }
 
 // A piece is a token of text. A character of several tokens is in the text of the last.

@@ -94,6 +94,9 @@ func (t *track) transcribe(ctx context.Context, c clip) (segments []Segment, don
 	if segments = heard(segments, c); len(segments) == 0 {
 		return nil, done, nil
 	}
+	for i := range segments {
+		segments[i].Window = Figures{t.position, float64(r.temperature), r.meanLogProb(), r.compression, w.noSpeech}
+	}
 	t.language = language
 	t.remember(segments, r.canPrompt())
 	if t.options.WordTimes {
@@ -120,9 +123,7 @@ func (t *track) remember(segments []Segment, canPrompt bool) {
 		return
 	}
 	for _, s := range segments {
-		for _, token := range s.tokens {
-			t.previous = append(t.previous, token.ID)
-		}
+		t.previous = append(t.previous, s.Tokens()...)
 	}
 	t.previous = slices.Delete(t.previous, 0, max(0, len(t.previous)-t.window.maxPrevious()))
 }

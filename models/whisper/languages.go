@@ -30,3 +30,13 @@ func LanguageCode(language string) string {
 	}
 	return language
 }
+
+// LanguageName returns the English name of a code, in lower case, or "" if Whisper has no such code.
+func LanguageName(code string) string {
+	for _, entry := range languages {
+		if name, ok := strings.CutPrefix(entry, code+":"); ok {
+			return name
+		}
+	}
+	return ""
+}
