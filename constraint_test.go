@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/godwit/godwit"
+	"github.com/godwit/godwit/gguf"
 	"github.com/godwit/godwit/internal/testenv"
 )
 
@@ -62,7 +63,8 @@ func TestExtractKeepsToTheStruct(t *testing.T) {
 			Stars uint8 `jsonschema:"how many" min:"1" max:"5"`
 		}
 	}
-	model, filled := openTiny(t, "tiny-llama"), 0
+	// The prompt's examples take a thousand tokens of so small a vocabulary.
+	model, filled := openEdited(t, "tiny-llama", func(f *gguf.File) { f.Metadata.Set("llama.context_length", gguf.ValueOf(uint32(4096))) }), 0
 	for seed := range uint64(8) {
 		got, err := godwit.Extract[form](t.Context(), model, "text", godwit.Temperature(2), godwit.Seed(seed))
 		if check(t, err); !slices.Contains([]string{"", "good", "bad"}, got.Mood) || len(got.Tags) > 2 || got.Inner != nil && got.Inner.Stars > 5 {

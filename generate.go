@@ -99,6 +99,9 @@ func (g *generation) continues(prompt []int32) error {
 }
 
 func (g *generation) replies(ctx context.Context, messages []Message) error {
+	if len(messages) == 0 {
+		return errors.New("there are no messages")
+	}
 	template, err := g.model.template()
 	if err != nil {
 		return err

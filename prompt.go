@@ -88,9 +88,6 @@ func (m *Model) checkPromptBytes(bytes int) error {
 }
 
 func (m *Model) renderChat(ctx context.Context, template *chat.Template, messages []Message, options chat.Options) ([]tokenizer.Span, error) {
-	if len(messages) == 0 {
-		return nil, errors.New("there are no messages")
-	}
 	turns, bytes := make([]chat.Message, len(messages)), 0
 	for i, message := range messages {
 		message.Content, bytes = dropBOM(message.Content), bytes+len(message.Content)

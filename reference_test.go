@@ -99,16 +99,21 @@ func TestRealModelsMatchTransformers(t *testing.T) {
 	}
 }
 
-// llama-perplexity gives these for the same Q8_0 file, with its base at F16.
+// llama-perplexity gives these for the same files.
 func TestScoreMatchesLlamaPerplexity(t *testing.T) {
 	text, err := os.ReadFile(testenv.Shared(t, "text/wikitext-2-valid.txt"))
 	check(t, err)
 	checkpoint := testenv.Checkpoint(t, "HuggingFaceTB/SmolLM2-135M-Instruct")
 	options := godwit.ScoreOptions{Chunks: 4, Base: open(t, checkpoint, godwit.Type("F16"))}
+	exact, err := options.Base.Score(t.Context(), string(text), godwit.ScoreOptions{Chunks: 4})
+	if check(t, err); !(math.Abs(exact.Perplexity/12.4182-1) < 0.001) {
+		t.Errorf("got %+v at F16, want a perplexity of 12.4182", exact)
+	}
+	// Each program's rounding of activations moves Q8_0's perplexity at random, by about 0.3% on so few tokens.
 	score, err := open(t, checkpoint).Score(t.Context(), string(text), options)
 	check(t, err)
 	const perplexity, divergence = 12.500200, 0.003692
-	if score.Tokens != 4*255 || !(math.Abs(score.Perplexity/perplexity-1) < 0.005) || !(score.KLDivergence > divergence/2 && score.KLDivergence < divergence*1.02) {
+	if score.Tokens != 4*255 || !(math.Abs(score.Perplexity/perplexity-1) < 0.01) || !(score.KLDivergence > divergence/2 && score.KLDivergence < divergence*1.02) {
 		t.Errorf("got %+v, want a perplexity of %v and a divergence a little under %v", score, perplexity, divergence)
 	}
 }

@@ -3,6 +3,7 @@ package split
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -158,7 +159,7 @@ func TestACacheStaysOnOneSide(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := make([]float32, 2)
-	if err := errors.Join(program.Run(t.Context()), program.Read(out, 0, compute.Bytes(got))); err != nil || got[0] != 10 || got[1] != 14 {
+	if err := errors.Join(program.Run(t.Context()), program.Read(out, 0, compute.Bytes(got))); err != nil || !(math.Hypot(float64(got[0]-10), float64(got[1]-14)) < 1e-5) { // the cache rounds
 		t.Errorf("got %v, %v", got, err)
 	}
 	if host.taken >= shape.PageBytes() {

@@ -70,7 +70,7 @@ func TestBenchOps(t *testing.T) {
 	expect(0, "cpu:generic: 2 passed, 0 failed", "--mode", "grad", "--op", "pool2d")
 	s.expect(0, `"int8_gops":`, "bench", "limits", "--json", "--time", "0")
 	s.expect(2, "can't be negative", "bench", "limits", "-t", "-1")
-	expect(2, "known: add, ", "--op", "ad")
+	expect(2, "known: abs, acc, adamw, add, ", "--op", "ad")
 	expect(2, "no case", "--match", "nothing at all")
 	expect(1, "not available", "--device", "vulkan:3")
 

@@ -218,7 +218,7 @@ func TestRefusedBeforeTheWeightsCome(t *testing.T) {
 	useEmptyCache(t)
 	server := hubtest.New(t, map[string]string{"config.json": `{"model_type": "t5"}`, "model.safetensors": "large"})
 	checkRefused(t, hubModel, "Q9", "can't be converted")
-	checkRefused(t, hubModel, "", `"t5" is not supported (supported: gpt2, llama`)
+	checkRefused(t, hubModel, "", `"t5" is not supported (supported: bert, gemma3`)
 	if got := server.Downloads(); !slices.Equal(got, []string{"config.json"}) {
 		t.Errorf("downloaded %v", got)
 	}
