@@ -41,7 +41,7 @@ func (b *block) constant(v value) value {
 		if len(b.constants) == most {
 			return v
 		}
-		b.constants[v] = b.kept(v)
+		b.constants[v] = b.held(v)
 	}
 	return b.constants[v]
 }

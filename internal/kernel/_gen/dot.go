@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A step adds one group's products to the sums of a few tokens.
 type step func(records, outputs []address)
 
@@ -67,7 +69,10 @@ func (m *matmul) integerStep(groups []group) step {
 		return m.interleave(groups, records, func(sum *value, weights, input value) { m.update(opDot, *sum, weights, input) },
 			func(record address) value { return m.copyOf(start(record)) })
 	}
-	if m.dot == pairDot && f.codeBits > 0 {
+	if m.dot == pairDot {
+		if f.codeBits == 5 { // its two runs need the register
+			groups[0].scale = m.spill(m.scratch, groups[0].scale)
+		}
 		exactSums = m.pairSums(groups[0], start)
 	}
 	return func(records, outputs []address) {
@@ -101,30 +106,43 @@ func (m *matmul) pairSums(g group, start func(address) value) func([]address) []
 		codes = each(len(codes), func(i int) value { return m.do(opAbsBytes, g.codes[i]) })
 	}
 	safe := 32767 / (2 * 127 * largest)
-	return func(records []address) (sums [][]value) {
-		for _, record := range records {
-			sum := start(record)
-			for first := 0; first < len(codes); first += safe {
-				var shorts value
-				for i := first; i < min(first+safe, len(codes)); i++ {
-					input := word(record.plus(4 * i))
-					if signs != nil {
-						input = m.do(opSignBytes, input, signs[i])
-					}
-					if pairs := m.do(opMulPairs, codes[i], input); i == first {
-						shorts = pairs
-					} else {
-						shorts = m.do(opAddShorts, shorts, pairs)
-					}
+	ones := bits(0x00010001)
+	if len(codes) < 8 || !m.format.hasOffset { // a register is left
+		ones = m.held(ones)
+	}
+	// A run is as many words as are safe. Tokens take turns in it, so that few instructions wait for another.
+	addRun := func(sums []value, records []address, first int) {
+		shorts := make([]value, len(records))
+		for i := first; i < min(first+safe, len(codes)); i++ {
+			for t, record := range records {
+				input := word(record.plus(4 * i))
+				if signs != nil {
+					input = m.do(opSignBytes, input, signs[i])
 				}
-				if wide := m.do(opWidenPairs, shorts, bits(0x00010001)); sum == bits(0) {
-					sum = wide
+				if pairs := m.do(opMulPairs, codes[i], input); i == first {
+					shorts[t] = pairs
 				} else {
-					sum = m.do(opAddInt, wide, sum)
+					shorts[t] = m.do(opAddShorts, shorts[t], pairs)
 				}
 			}
-			sums = append(sums, []value{sum})
 		}
-		return sums
+		for t, sum := range sums {
+			if sums[t] = m.do(opWidenPairs, shorts[t], ones); sum != bits(0) {
+				sums[t] = m.do(opAddInt, sums[t], sum)
+			}
+		}
+	}
+	return func(records []address) (byToken [][]value) {
+		sums := each(len(records), func(t int) value { return start(records[t]) })
+		for first := 0; first < len(codes); first += safe {
+			together := len(records)
+			if first > 0 && len(codes) == 8 { // the sums so far take the registers
+				together = 1
+			}
+			for t := 0; t < len(records); t += together {
+				addRun(sums[t:][:together], records[t:][:together], first)
+			}
+		}
+		return slices.Collect(slices.Chunk(sums, 1))
 	}
 }

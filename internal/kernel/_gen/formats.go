@@ -49,6 +49,9 @@ func unpackF32(b *block, _ int) group {
 }
 
 func unpackF16(b *block, _ int) group {
+	if b.lanes() == 8 { // with AVX2, narrowing a vector of words for the conversion would cost more than the rest
+		return group{codes: b.rows.halvesAt(b.start)}
+	}
 	return group{codes: each(8, func(i int) value { return b.half(2 * i) })}
 }
 

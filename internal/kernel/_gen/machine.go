@@ -20,6 +20,7 @@ type machine struct {
 	multipliesByLane bool // a product can take one lane of a register
 	rowVectors       int  // a matmul tile has this many vectors of weight rows
 	tokenUnroll      int  // tokens in flight, to hide the dot product's latency
+	groupsAhead      int  // how early weights are transposed, where the CPU can't reorder as far
 	columnVectors    int  // an attention tile has this many vectors of columns
 	newEmitter       func(*program, *assembly) emitter
 }
@@ -38,12 +39,12 @@ var machines = []*machine{
 	{
 		name: "AVX2", goarch: "amd64", vectorBytes: 32, vectorRegisters: 16, reservedVectors: 1,
 		scalarRegisters: x86Scalars, dot: pairDot,
-		rowVectors: 1, tokenUnroll: 2, columnVectors: 2, newEmitter: newX86,
+		rowVectors: 1, tokenUnroll: 4, groupsAhead: 2, columnVectors: 2, newEmitter: newX86,
 	},
 	{
 		name: "AVXVNNI", goarch: "amd64", vectorBytes: 32, vectorRegisters: 16, reservedVectors: 1,
 		scalarRegisters: x86Scalars, dot: unsignedDot,
-		rowVectors: 1, tokenUnroll: 4, columnVectors: 2, newEmitter: newX86,
+		rowVectors: 1, tokenUnroll: 4, groupsAhead: 2, columnVectors: 2, newEmitter: newX86,
 	},
 	{
 		name: "NEON", goarch: "arm64", vectorBytes: 16, vectorRegisters: 32, reservedVectors: 2,

@@ -108,16 +108,18 @@ func (m *matmul) span(blocks int) {
 	for g := range groups {
 		first := len(m.code)
 		m.comment("group %d of %d", g+1, groups)
-		unpack := func(rows *transposer, constants map[value]value) group {
+		unpack := func(rows *transposer, g int, constants map[value]value) group {
 			return f.unpack(&block{m.program, rows, g / groupsInBlock * f.blockBytes, constants}, g%groupsInBlock)
 		}
 		for _, rows := range vectors {
-			rows.prepare(func() { unpack(rows, map[value]value{}) })
+			for next := g; next < min(groups, g+1+m.groupsAhead); next++ {
+				rows.prepare(func() { unpack(rows, next, map[value]value{}) })
+			}
 		}
 		var unpacked []group
 		constants := map[value]value{}
 		for _, rows := range vectors {
-			unpacked = append(unpacked, unpack(rows, constants))
+			unpacked = append(unpacked, unpack(rows, g, constants))
 		}
 		for i := first; i < len(m.code); i++ {
 			unpacking = append(unpacking, i)
@@ -137,10 +139,11 @@ func (m *matmul) span(blocks int) {
 }
 
 func (m *matmul) eachToken(groups []group) {
-	step := m.integerStep(groups)
+	newStep := m.integerStep
 	if m.format.codeBits == 0 {
-		step = m.floatStep(groups)
+		newStep = m.floatStep
 	}
+	step := newStep(groups)
 	left, sums := m.reload("tokens"), m.scalar(at(m.sums, 0))
 	for _, tokens := range []int{m.tokenUnroll, 1} {
 		m.countDown(left, tokens, func() {

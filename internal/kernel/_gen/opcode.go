@@ -30,6 +30,8 @@ const (
 
 	opZipLow32 // the zips work within each 16 bytes
 	opZipHigh32
+	opZipLow16
+	opZipHigh16
 	opZipLow64
 	opZipHigh64
 	opEvenQuads // the even 16-byte pieces of a, then those of b

@@ -16,6 +16,7 @@ type transposer struct {
 type window struct {
 	start, bytes int
 	wanted       bool
+	inHalves     bool    // see transposeHalves
 	words        []value // nil until transposed
 }
 
@@ -67,6 +68,15 @@ func (t *transposer) wordAt(offset int) (value, bool) {
 	return w.words[(offset-w.start)/4], true
 }
 
+// halvesAt returns the 8 F16 at a multiple of 16 bytes, as floats. It is for vectors of 8 lanes.
+func (t *transposer) halvesAt(offset int) []value {
+	w := t.windows[offset/32]
+	w.wanted, w.inHalves = true, true
+	return each(len(w.words), func(i int) value {
+		return t.define(instruction{op: opLoadHalves, addresses: []address{w.words[i].address.plus(offset - w.start)}})
+	})
+}
+
 func (t *transposer) remembered(key memoKey, compute func() value) value {
 	if _, ok := t.memo[key]; !ok {
 		t.memo[key] = t.spill(t.scratch, compute())
@@ -89,6 +99,10 @@ func (t *transposer) prepare(unpack func()) {
 }
 
 func (t *transposer) transpose(w *window) {
+	if w.inHalves {
+		t.transposeHalves(w)
+		return
+	}
 	first := t.transposeQuads(w, 0)
 	if w.bytes == 16 {
 		w.words = each(4, func(i int) value { return t.spill(t.scratch, first[i]) })
@@ -118,4 +132,19 @@ func (t *transposer) transposeQuads(w *window, firstRow int) []value {
 		t.do(opZipLow64, low01, low23), t.do(opZipHigh64, low01, low23),
 		t.do(opZipLow64, high01, high23), t.do(opZipHigh64, high01, high23),
 	}
+}
+
+// transposeHalves transposes the 8 x 8 halves in each 16 bytes, so that vector i has half i of every row, and then half 8+i.
+func (t *transposer) transposeHalves(w *window) {
+	vectors := each(8, func(i int) value {
+		return t.define(instruction{op: opLoadPieces, addresses: slices.Repeat([]address{t.row(i).plus(w.start)}, t.vectorBytes/w.bytes)})
+	})
+	for range 3 {
+		var zipped []value
+		for i := range 4 {
+			zipped = append(zipped, t.do(opZipLow16, vectors[i], vectors[i+4]), t.do(opZipHigh16, vectors[i], vectors[i+4]))
+		}
+		vectors = zipped
+	}
+	w.words = each(8, func(i int) value { return t.spill(t.scratch, vectors[i]) })
 }

@@ -25,6 +25,8 @@ type x86Form struct {
 var x86Forms = map[opcode]x86Form{
 	opZipLow32:   {"VPUNPCKLDQ", false, false},
 	opZipHigh32:  {"VPUNPCKHDQ", false, false},
+	opZipLow16:   {"VPUNPCKLWD", false, false},
+	opZipHigh16:  {"VPUNPCKHWD", false, false},
 	opZipLow64:   {"VPUNPCKLQDQ", false, false},
 	opZipHigh64:  {"VPUNPCKHQDQ", false, false},
 	opShuffle:    {"VPSHUFB", false, false},

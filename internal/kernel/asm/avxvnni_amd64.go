@@ -8,9 +8,9 @@ var AVXVNNI = Table{
 	TileRows:    8,
 	WideColumns: 16,
 	Matmuls: []Matmul{
-		{"F32", 0, nil, avxvnniMatmulF32},
-		{"F16", 0, nil, avxvnniMatmulF16},
-		{"BF16", 0, nil, avxvnniMatmulBF16},
+		{"F32", 0, nil, avx2MatmulF32},
+		{"F16", 0, nil, avx2MatmulF16},
+		{"BF16", 0, nil, avx2MatmulBF16},
 		{"Q4_0", 8, avx2Quantize32, avxvnniMatmulQ40},
 		{"Q4_1", 0, avx2Quantize32Offset, avxvnniMatmulQ41},
 		{"Q5_0", 16, avx2Quantize32, avxvnniMatmulQ50},
@@ -92,15 +92,6 @@ var AVXVNNI = Table{
 	PeakBytes:  avxvnniPeakBytes,
 	Stream:     avx2Stream,
 }
-
-//go:noescape
-func avxvnniMatmulF32(sums *float32, weights *byte, rowBytes int, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)
-
-//go:noescape
-func avxvnniMatmulF16(sums *float32, weights *byte, rowBytes int, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)
-
-//go:noescape
-func avxvnniMatmulBF16(sums *float32, weights *byte, rowBytes int, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)
 
 //go:noescape
 func avxvnniMatmulQ40(sums *float32, weights *byte, rowBytes int, blocks int, input *byte, tokens int, scratch *byte, ahead uintptr)

@@ -71,184 +71,9 @@ l3:
 	VMOVUPS Y1, 192(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 224(R8)
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 64(R8), Y15, Y0
-	VMOVUPS 0(R8), Y15
-	VPSRLD $12, Y15, Y1
-	VPAND k<>+32(SB), Y1, Y1
-	VPOR Y1, Y0, Y0
-	VPSUBD k<>+64(SB), Y0, Y0
-	VMOVUPS 0(R8), Y15
-	VPSHUFB k<>+96(SB), Y15, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y1
-	VMOVUPS Y1, 256(R8)
-	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	VMOVUPS 128(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
-	PREFETCHT0 128(R9)
-	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 192(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 32(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 96(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l6
-l5:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 76(SI), Y10
-	VBROADCASTSS 116(SI), Y11
-	VBROADCASTSS 156(SI), Y12
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
-	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
-	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
-	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
-	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
-	VMOVUPS Y10, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l5
-l6:
-	CMPQ R10, $1
-	JLT l8
-l7:
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l7
-l8:
-	// group 2 of 8
 	VMOVUPS 32(BX), Y0
 	VMOVUPS 32(BX)(CX*1), Y1
 	VMOVUPS 32(BX)(CX*2), Y2
-	PREFETCHT0 192(R9)
 	VMOVUPS 32(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
 	VPUNPCKHDQ Y1, Y0, Y0
@@ -257,6 +82,7 @@ l8:
 	VPUNPCKLQDQ Y1, Y4, Y3
 	VPUNPCKHQDQ Y1, Y4, Y1
 	VPUNPCKLQDQ Y2, Y0, Y4
+	PREFETCHT0 128(R9)
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS 32(BX)(CX*4), Y2
 	LEAQ 0(BX)(CX*4), R10
@@ -273,24 +99,243 @@ l8:
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 288(R8)
+	VMOVUPS Y6, 256(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 320(R8)
-	PREFETCHT0 256(R9)
+	VMOVUPS Y3, 288(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 352(R8)
+	VMOVUPS Y3, 320(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 384(R8)
+	VMOVUPS Y1, 352(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 416(R8)
+	VMOVUPS Y1, 384(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 448(R8)
+	VMOVUPS Y1, 416(R8)
 	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 480(R8)
+	PREFETCHT0 192(R9)
+	VMOVUPS Y1, 448(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 512(R8)
+	VMOVUPS Y0, 480(R8)
+	VBROADCASTSS k<>+0(SB), Y15
+	VPAND 64(R8), Y15, Y0
+	VMOVUPS 0(R8), Y15
+	VPSRLD $12, Y15, Y1
+	VPAND k<>+32(SB), Y1, Y1
+	VPOR Y1, Y0, Y0
+	VPSUBD k<>+64(SB), Y0, Y0
+	VMOVUPS 0(R8), Y15
+	VPSHUFB k<>+96(SB), Y15, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y1
+	VMOVUPS Y1, 512(R8)
+	VCVTDQ2PS Y0, Y0
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 128(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
+	VPSRLD $4, Y1, Y1
+	VPAND Y2, Y1, Y1
+	VMOVUPS 192(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 32(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 96(R8), Y8
+	VPAND Y2, Y8, Y9
+	PREFETCHT0 256(R9)
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l6
+l5:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 76(SI), Y10
+	VBROADCASTSS 116(SI), Y11
+	VBROADCASTSS 156(SI), Y12
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 32(SI), Y13
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y13, Y0, Y13
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
+	VMOVUPS Y10, 32(R11)
+	VBROADCASTSS 112(SI), Y8
+	VCVTDQ2PS Y11, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
+	VMOVUPS Y10, 64(R11)
+	VBROADCASTSS 152(SI), Y8
+	VCVTDQ2PS Y12, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
+	VMOVUPS Y10, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l5
+l6:
+	CMPQ R10, $1
+	JLT l8
+l7:
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 32(SI), Y10
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y10, Y0, Y10
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l7
+l8:
+	// group 2 of 8
+	VMOVUPS 64(BX), Y0
+	VMOVUPS 64(BX)(CX*1), Y1
+	VMOVUPS 64(BX)(CX*2), Y2
+	VMOVUPS 64(BX)(DI*1), Y3
+	VPUNPCKLDQ Y1, Y0, Y4
+	VPUNPCKHDQ Y1, Y0, Y0
+	VPUNPCKLDQ Y3, Y2, Y1
+	VPUNPCKHDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y1, Y4, Y3
+	VPUNPCKHQDQ Y1, Y4, Y1
+	VPUNPCKLQDQ Y2, Y0, Y4
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVUPS 64(BX)(CX*4), Y2
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 64(R10)(CX*1), Y5
+	VMOVUPS 64(BX)(DI*2), Y6
+	PREFETCHT0 320(R9)
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 64(R10)(DI*1), Y7
+	VPUNPCKLDQ Y5, Y2, Y8
+	VPUNPCKHDQ Y5, Y2, Y2
+	VPUNPCKLDQ Y7, Y6, Y5
+	VPUNPCKHDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y5, Y8, Y7
+	VPUNPCKHQDQ Y5, Y8, Y5
+	VPUNPCKLQDQ Y6, Y2, Y8
+	VPUNPCKHQDQ Y6, Y2, Y2
+	VPERM2I128 $32, Y7, Y3, Y6
+	VMOVUPS Y6, 544(R8)
+	VPERM2I128 $49, Y7, Y3, Y3
+	VMOVUPS Y3, 576(R8)
+	VPERM2I128 $32, Y5, Y1, Y3
+	VMOVUPS Y3, 608(R8)
+	VPERM2I128 $49, Y5, Y1, Y1
+	VMOVUPS Y1, 640(R8)
+	VPERM2I128 $32, Y8, Y4, Y1
+	VMOVUPS Y1, 672(R8)
+	VPERM2I128 $49, Y8, Y4, Y1
+	VMOVUPS Y1, 704(R8)
+	VPERM2I128 $32, Y2, Y0, Y1
+	VMOVUPS Y1, 736(R8)
+	VPERM2I128 $49, Y2, Y0, Y0
+	VMOVUPS Y0, 768(R8)
 	VMOVUPS 64(R8), Y15
 	VPSRLD $4, Y15, Y0
+	PREFETCHT0 384(R9)
 	VPAND k<>+192(SB), Y0, Y0
 	VMOVUPS 0(R8), Y15
 	VPSRLD $14, Y15, Y1
@@ -298,33 +343,34 @@ l8:
 	VPOR Y1, Y0, Y0
 	VPSUBD k<>+64(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
+	VMULPS 512(R8), Y0, Y0
 	VMOVUPS 160(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
 	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 224(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	PREFETCHT0 320(R9)
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 288(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 352(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
+	VPAND Y2, Y1, Y1
+	VMOVUPS 224(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 256(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 320(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	PREFETCHT0 448(R9)
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -333,44 +379,44 @@ l9:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 76(SI), Y10
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 56(SI), Y15
 	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 96(SI), Y15
@@ -378,48 +424,48 @@ l9:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
 	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
+	VBROADCASTSS 112(SI), Y8
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
 	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
+	VBROADCASTSS 152(SI), Y8
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
@@ -430,28 +476,28 @@ l10:
 	CMPQ R10, $1
 	JLT l12
 l11:
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
@@ -468,33 +514,34 @@ l12:
 	VPOR Y1, Y0, Y0
 	VPSUBD k<>+64(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	PREFETCHT0 384(R9)
-	VMOVUPS 416(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 384(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
 	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 480(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 320(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 384(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
+	VPAND Y2, Y1, Y1
+	VMOVUPS 448(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 288(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	PREFETCHT0 512(R9)
+	VMOVUPS 352(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -503,44 +550,44 @@ l13:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 76(SI), Y10
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 56(SI), Y15
 	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 96(SI), Y15
@@ -548,48 +595,48 @@ l13:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
 	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
+	VBROADCASTSS 112(SI), Y8
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
 	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
+	VBROADCASTSS 152(SI), Y8
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
@@ -600,28 +647,28 @@ l14:
 	CMPQ R10, $1
 	JLT l16
 l15:
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
@@ -629,391 +676,6 @@ l15:
 	JGE l15
 l16:
 	// group 4 of 8
-	VMOVUPS 64(BX), Y0
-	PREFETCHT0 448(R9)
-	VMOVUPS 64(BX)(CX*1), Y1
-	VMOVUPS 64(BX)(CX*2), Y2
-	VMOVUPS 64(BX)(DI*1), Y3
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKLDQ Y3, Y2, Y1
-	VPUNPCKHDQ Y3, Y2, Y2
-	VPUNPCKLQDQ Y1, Y4, Y3
-	VPUNPCKHQDQ Y1, Y4, Y1
-	VPUNPCKLQDQ Y2, Y0, Y4
-	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 64(BX)(CX*4), Y2
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 64(R10)(CX*1), Y5
-	VMOVUPS 64(BX)(DI*2), Y6
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 64(R10)(DI*1), Y7
-	VPUNPCKLDQ Y5, Y2, Y8
-	VPUNPCKHDQ Y5, Y2, Y2
-	VPUNPCKLDQ Y7, Y6, Y5
-	VPUNPCKHDQ Y7, Y6, Y6
-	VPUNPCKLQDQ Y5, Y8, Y7
-	VPUNPCKHQDQ Y5, Y8, Y5
-	VPUNPCKLQDQ Y6, Y2, Y8
-	VPUNPCKHQDQ Y6, Y2, Y2
-	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 544(R8)
-	PREFETCHT0 512(R9)
-	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 576(R8)
-	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 608(R8)
-	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 640(R8)
-	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 672(R8)
-	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 704(R8)
-	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 736(R8)
-	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 768(R8)
-	VMOVUPS 64(R8), Y15
-	VPSRLD $12, Y15, Y0
-	VPAND k<>+192(SB), Y0, Y0
-	VMOVUPS 0(R8), Y15
-	VPSRLD $18, Y15, Y1
-	VPAND k<>+32(SB), Y1, Y1
-	VPOR Y1, Y0, Y0
-	VPSUBD k<>+64(SB), Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	VMOVUPS 448(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
-	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 512(R8), Y3
-	PREFETCHT0 576(R9)
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 544(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 608(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l18
-l17:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 76(SI), Y10
-	VBROADCASTSS 116(SI), Y11
-	VBROADCASTSS 156(SI), Y12
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
-	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
-	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
-	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
-	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
-	VMOVUPS Y10, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l17
-l18:
-	CMPQ R10, $1
-	JLT l20
-l19:
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l19
-l20:
-	// group 5 of 8
-	VMOVUPS 64(R8), Y15
-	VPSRLD $16, Y15, Y0
-	VPAND k<>+192(SB), Y0, Y0
-	VMOVUPS 0(R8), Y15
-	VPSRLD $20, Y15, Y1
-	VPAND k<>+32(SB), Y1, Y1
-	VPOR Y1, Y0, Y0
-	VPSUBD k<>+64(SB), Y0, Y0
-	PREFETCHT0 640(R9)
-	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	VMOVUPS 672(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
-	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 736(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 576(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 640(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l22
-l21:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 76(SI), Y10
-	VBROADCASTSS 116(SI), Y11
-	VBROADCASTSS 156(SI), Y12
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
-	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
-	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
-	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
-	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
-	VMOVUPS Y10, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l21
-l22:
-	CMPQ R10, $1
-	JLT l24
-l23:
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l23
-l24:
-	PREFETCHT0 704(R9)
-	// group 6 of 8
 	VMOVUPS 96(BX), Y0
 	VMOVUPS 96(BX)(CX*1), Y1
 	VMOVUPS 96(BX)(CX*2), Y2
@@ -1028,6 +690,7 @@ l24:
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS 96(BX)(CX*4), Y2
 	LEAQ 0(BX)(CX*4), R10
+	PREFETCHT0 576(R9)
 	VMOVUPS 96(R10)(CX*1), Y5
 	VMOVUPS 96(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
@@ -1040,7 +703,6 @@ l24:
 	VPUNPCKHQDQ Y5, Y8, Y5
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
-	PREFETCHT0 768(R9)
 	VPERM2I128 $32, Y7, Y3, Y6
 	VMOVUPS Y6, 800(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
@@ -1056,89 +718,91 @@ l24:
 	VPERM2I128 $32, Y2, Y0, Y1
 	VMOVUPS Y1, 992(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
+	PREFETCHT0 640(R9)
 	VMOVUPS Y0, 1024(R8)
 	VMOVUPS 64(R8), Y15
-	VPSRLD $20, Y15, Y0
+	VPSRLD $12, Y15, Y0
 	VPAND k<>+192(SB), Y0, Y0
 	VMOVUPS 0(R8), Y15
-	VPSRLD $22, Y15, Y1
+	VPSRLD $18, Y15, Y1
 	VPAND k<>+32(SB), Y1, Y1
 	VPOR Y1, Y0, Y0
 	VPSUBD k<>+64(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	VMOVUPS 704(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 416(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
 	VPSRLD $4, Y1, Y1
-	PREFETCHT0 832(R9)
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 768(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 800(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 864(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
+	VPAND Y2, Y1, Y1
+	VMOVUPS 480(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 544(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 608(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	PREFETCHT0 704(R9)
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l26
-l25:
+	JLT l18
+l17:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 76(SI), Y10
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 56(SI), Y15
 	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 96(SI), Y15
@@ -1146,170 +810,170 @@ l25:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
 	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
+	VBROADCASTSS 112(SI), Y8
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
 	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
+	VBROADCASTSS 152(SI), Y8
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l25
-l26:
+	JGE l17
+l18:
 	CMPQ R10, $1
-	JLT l28
-l27:
-	VBROADCASTSS 36(SI), Y9
+	JLT l20
+l19:
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l27
-l28:
-	// group 7 of 8
+	JGE l19
+l20:
+	// group 5 of 8
 	VMOVUPS 64(R8), Y15
-	VPSRLD $24, Y15, Y0
+	VPSRLD $16, Y15, Y0
 	VPAND k<>+192(SB), Y0, Y0
 	VMOVUPS 0(R8), Y15
-	VPSRLD $24, Y15, Y1
+	VPSRLD $20, Y15, Y1
 	VPAND k<>+32(SB), Y1, Y1
-	PREFETCHT0 896(R9)
 	VPOR Y1, Y0, Y0
 	VPSUBD k<>+64(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
-	VMOVUPS 928(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 672(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
 	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 992(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 832(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 896(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	PREFETCHT0 960(R9)
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
+	VPAND Y2, Y1, Y1
+	VMOVUPS 736(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 576(R8), Y6
+	VPAND Y2, Y6, Y7
+	PREFETCHT0 768(R9)
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 640(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l30
-l29:
+	JLT l22
+l21:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 76(SI), Y10
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 56(SI), Y15
 	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 96(SI), Y15
@@ -1317,87 +981,87 @@ l29:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
 	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
+	VBROADCASTSS 112(SI), Y8
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
 	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
+	VBROADCASTSS 152(SI), Y8
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l29
-l30:
+	JGE l21
+l22:
 	CMPQ R10, $1
-	JLT l32
-l31:
-	VBROADCASTSS 36(SI), Y9
+	JLT l24
+l23:
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l31
-l32:
-	// group 8 of 8
+	JGE l23
+l24:
+	// group 6 of 8
 	VMOVUPS 120(BX), X0
 	VINSERTF128 $1, 120(BX)(CX*4), Y0, Y0
 	LEAQ 0(BX)(CX*4), R10
@@ -1414,12 +1078,355 @@ l32:
 	VPUNPCKHDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y1, Y4, Y3
 	VPUNPCKHQDQ Y1, Y4, Y1
+	PREFETCHT0 832(R9)
 	VPUNPCKLQDQ Y2, Y0, Y4
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS Y3, 1056(R8)
 	VMOVUPS Y1, 1088(R8)
 	VMOVUPS Y4, 1120(R8)
 	VMOVUPS Y0, 1152(R8)
+	VMOVUPS 64(R8), Y15
+	VPSRLD $20, Y15, Y0
+	VPAND k<>+192(SB), Y0, Y0
+	VMOVUPS 0(R8), Y15
+	VPSRLD $22, Y15, Y1
+	VPAND k<>+32(SB), Y1, Y1
+	VPOR Y1, Y0, Y0
+	VPSUBD k<>+64(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 704(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
+	VPSRLD $4, Y1, Y1
+	VPAND Y2, Y1, Y1
+	VMOVUPS 768(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 800(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	PREFETCHT0 896(R9)
+	VMOVUPS 864(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l26
+l25:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 76(SI), Y10
+	VBROADCASTSS 116(SI), Y11
+	VBROADCASTSS 156(SI), Y12
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 32(SI), Y13
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y13, Y0, Y13
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
+	VMOVUPS Y10, 32(R11)
+	VBROADCASTSS 112(SI), Y8
+	VCVTDQ2PS Y11, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
+	VMOVUPS Y10, 64(R11)
+	VBROADCASTSS 152(SI), Y8
+	VCVTDQ2PS Y12, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
+	VMOVUPS Y10, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l25
+l26:
+	CMPQ R10, $1
+	JLT l28
+l27:
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 32(SI), Y10
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y10, Y0, Y10
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l27
+l28:
+	// group 7 of 8
+	VMOVUPS 64(R8), Y15
+	VPSRLD $24, Y15, Y0
+	VPAND k<>+192(SB), Y0, Y0
+	VMOVUPS 0(R8), Y15
+	VPSRLD $24, Y15, Y1
+	VPAND k<>+32(SB), Y1, Y1
+	VPOR Y1, Y0, Y0
+	VPSUBD k<>+64(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS 512(R8), Y0, Y0
+	VMOVUPS 928(R8), Y1
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
+	VPSRLD $4, Y1, Y1
+	VPAND Y2, Y1, Y1
+	VMOVUPS 992(R8), Y4
+	PREFETCHT0 960(R9)
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 832(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 896(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l30
+l29:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 76(SI), Y10
+	VBROADCASTSS 116(SI), Y11
+	VBROADCASTSS 156(SI), Y12
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 32(SI), Y13
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y13, Y0, Y13
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
+	VMOVUPS Y10, 32(R11)
+	VBROADCASTSS 112(SI), Y8
+	VCVTDQ2PS Y11, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
+	VMOVUPS Y10, 64(R11)
+	VBROADCASTSS 152(SI), Y8
+	VCVTDQ2PS Y12, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
+	VMOVUPS Y10, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l29
+l30:
+	CMPQ R10, $1
+	JLT l32
+l31:
+	VBROADCASTSS 36(SI), Y8
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
+	VBROADCASTSS 32(SI), Y10
+	VCVTDQ2PS Y8, Y8
+	VMULPS Y10, Y0, Y10
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l31
+l32:
+	// group 8 of 8
 	VMOVUPS 64(R8), Y15
 	VPSRLD $28, Y15, Y0
 	VPAND k<>+192(SB), Y0, Y0
@@ -1430,32 +1437,33 @@ l32:
 	VPSUBD k<>+64(SB), Y0, Y0
 	PREFETCHT0 1024(R9)
 	VCVTDQ2PS Y0, Y0
-	VMULPS 256(R8), Y0, Y0
+	VMULPS 512(R8), Y0, Y0
 	VMOVUPS 960(R8), Y1
-	VPAND k<>+128(SB), Y1, Y2
+	VBROADCASTSS k<>+128(SB), Y2
+	VPAND Y2, Y1, Y3
 	VPSRLD $4, Y1, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 1024(R8), Y3
-	VPAND k<>+128(SB), Y3, Y4
-	VPSRLD $4, Y3, Y3
-	VPAND k<>+128(SB), Y3, Y3
-	VMOVUPS 1120(R8), Y5
-	VPAND k<>+128(SB), Y5, Y6
-	VPSRLD $4, Y5, Y5
-	VPAND k<>+128(SB), Y5, Y5
-	VMOVUPS 1152(R8), Y7
-	VPAND k<>+128(SB), Y7, Y8
-	VPSRLD $4, Y7, Y7
-	VPAND k<>+128(SB), Y7, Y7
-	VMOVUPS k<>+160(SB), Y9
-	VPSHUFB Y2, Y9, Y2
-	VPSHUFB Y4, Y9, Y4
-	VPSHUFB Y6, Y9, Y6
-	VPSHUFB Y8, Y9, Y8
-	VPSHUFB Y1, Y9, Y1
-	VPSHUFB Y3, Y9, Y3
-	VPSHUFB Y5, Y9, Y5
-	VPSHUFB Y7, Y9, Y7
+	VPAND Y2, Y1, Y1
+	VMOVUPS 1024(R8), Y4
+	VPAND Y2, Y4, Y5
+	VPSRLD $4, Y4, Y4
+	VPAND Y2, Y4, Y4
+	VMOVUPS 1120(R8), Y6
+	VPAND Y2, Y6, Y7
+	VPSRLD $4, Y6, Y6
+	VPAND Y2, Y6, Y6
+	VMOVUPS 1152(R8), Y8
+	VPAND Y2, Y8, Y9
+	VPSRLD $4, Y8, Y8
+	VPAND Y2, Y8, Y2
+	VMOVUPS k<>+160(SB), Y8
+	VPSHUFB Y3, Y8, Y3
+	VPSHUFB Y5, Y8, Y5
+	VPSHUFB Y7, Y8, Y7
+	VPSHUFB Y9, Y8, Y9
+	VPSHUFB Y1, Y8, Y1
+	VPSHUFB Y4, Y8, Y4
+	VPSHUFB Y6, Y8, Y6
+	VPSHUFB Y2, Y8, Y2
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1464,44 +1472,44 @@ l33:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 76(SI), Y10
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	LONG $0x503542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	LONG $0x503542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm9,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	LONG $0x503542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm12
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 56(SI), Y15
 	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 96(SI), Y15
@@ -1509,48 +1517,48 @@ l33:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y13, Y0, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
+	VFMADD213PS 0(R11), Y13, Y8
+	VMOVUPS Y8, 0(R11)
+	VBROADCASTSS 72(SI), Y8
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 32(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 32(R11), Y8, Y10
 	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
+	VBROADCASTSS 112(SI), Y8
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 64(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 64(R11), Y8, Y10
 	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
+	VBROADCASTSS 152(SI), Y8
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y0, Y9
-	VFMADD213PS 96(R11), Y9, Y10
+	VMULPS Y8, Y0, Y8
+	VFMADD213PS 96(R11), Y8, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
@@ -1561,28 +1569,28 @@ l34:
 	CMPQ R10, $1
 	JLT l36
 l35:
-	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 36(SI), Y8
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm8
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x504542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm8
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	LONG $0x503542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm9,%ymm8
 	VBROADCASTSS 16(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm8
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm8
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
 	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y8, Y8
 	VMULPS Y10, Y0, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
+	VFMADD213PS 0(R11), Y10, Y8
+	VMOVUPS Y8, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
@@ -1631,13 +1639,13 @@ DATA k<>+116(SB)/4, $0x0d0c0908
 DATA k<>+120(SB)/4, $0x00000000
 DATA k<>+124(SB)/4, $0x00000000
 DATA k<>+128(SB)/4, $0x0f0f0f0f
-DATA k<>+132(SB)/4, $0x0f0f0f0f
-DATA k<>+136(SB)/4, $0x0f0f0f0f
-DATA k<>+140(SB)/4, $0x0f0f0f0f
-DATA k<>+144(SB)/4, $0x0f0f0f0f
-DATA k<>+148(SB)/4, $0x0f0f0f0f
-DATA k<>+152(SB)/4, $0x0f0f0f0f
-DATA k<>+156(SB)/4, $0x0f0f0f0f
+DATA k<>+132(SB)/4, $0x00000000
+DATA k<>+136(SB)/4, $0x00000000
+DATA k<>+140(SB)/4, $0x00000000
+DATA k<>+144(SB)/4, $0x00000000
+DATA k<>+148(SB)/4, $0x00000000
+DATA k<>+152(SB)/4, $0x00000000
+DATA k<>+156(SB)/4, $0x00000000
 DATA k<>+160(SB)/4, $0x3f2d1801
 DATA k<>+164(SB)/4, $0x766a5d4f
 DATA k<>+168(SB)/4, $0xa6998d81

@@ -61,9 +61,9 @@ l3:
 	VPERM2I128 $32, Y5, Y1, Y3
 	VMOVUPS Y3, 64(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
-	PREFETCHT0 64(R9)
 	VMOVUPS Y1, 96(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
+	PREFETCHT0 64(R9)
 	VMOVUPS Y1, 128(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
 	VMOVUPS Y1, 160(R8)
@@ -97,10 +97,10 @@ l3:
 	VPUNPCKHQDQ Y5, Y8, Y5
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
-	PREFETCHT0 128(R9)
 	VPERM2I128 $32, Y7, Y3, Y6
 	VMOVUPS Y6, 256(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
+	PREFETCHT0 128(R9)
 	VMOVUPS Y3, 288(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
 	VMOVUPS Y3, 320(R8)
@@ -114,23 +114,63 @@ l3:
 	VMOVUPS Y1, 448(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 480(R8)
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 32(R8), Y15, Y0
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 96(R8), Y15, Y1
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 160(R8), Y15, Y2
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 224(R8), Y15, Y3
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 32(BX)(CX*1), Y1
+	VMOVUPS 32(BX)(CX*2), Y2
+	VMOVUPS 32(BX)(DI*1), Y3
+	VPUNPCKLDQ Y1, Y0, Y4
+	VPUNPCKHDQ Y1, Y0, Y0
+	VPUNPCKLDQ Y3, Y2, Y1
+	VPUNPCKHDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y1, Y4, Y3
+	VPUNPCKHQDQ Y1, Y4, Y1
+	VPUNPCKLQDQ Y2, Y0, Y4
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVUPS 32(BX)(CX*4), Y2
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 32(R10)(CX*1), Y5
+	VMOVUPS 32(BX)(DI*2), Y6
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 32(R10)(DI*1), Y7
+	VPUNPCKLDQ Y5, Y2, Y8
+	VPUNPCKHDQ Y5, Y2, Y2
+	VPUNPCKLDQ Y7, Y6, Y5
+	VPUNPCKHDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y5, Y8, Y7
+	VPUNPCKHQDQ Y5, Y8, Y5
+	PREFETCHT0 192(R9)
+	VPUNPCKLQDQ Y6, Y2, Y8
+	VPUNPCKHQDQ Y6, Y2, Y2
+	VPERM2I128 $32, Y7, Y3, Y6
+	VMOVUPS Y6, 512(R8)
+	VPERM2I128 $49, Y7, Y3, Y3
+	VMOVUPS Y3, 544(R8)
+	VPERM2I128 $32, Y5, Y1, Y3
+	VMOVUPS Y3, 576(R8)
+	VPERM2I128 $49, Y5, Y1, Y1
+	VMOVUPS Y1, 608(R8)
+	VPERM2I128 $32, Y8, Y4, Y1
+	VMOVUPS Y1, 640(R8)
+	VPERM2I128 $49, Y8, Y4, Y1
+	VMOVUPS Y1, 672(R8)
+	VPERM2I128 $32, Y2, Y0, Y1
+	VMOVUPS Y1, 704(R8)
+	VPERM2I128 $49, Y2, Y0, Y0
+	VMOVUPS Y0, 736(R8)
+	VBROADCASTSS k<>+0(SB), Y0
+	VPAND 32(R8), Y0, Y1
+	VPAND 96(R8), Y0, Y2
+	VPAND 160(R8), Y0, Y3
+	VPAND 224(R8), Y0, Y0
 	VBROADCASTSS k<>+4(SB), Y15
 	VPAND 0(R8), Y15, Y4
 	VMOVUPS 480(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y5
-	VMOVUPS Y5, 512(R8)
+	VMOVUPS Y5, 768(R8)
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 0(R8), Y15
 	VPSRLD $4, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
@@ -140,9 +180,9 @@ l3:
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y6
 	VPXOR k<>+96(SB), Y6, Y6
-	VMOVUPS Y6, 544(R8)
+	VMOVUPS Y6, 800(R8)
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -155,37 +195,37 @@ l5:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
-	VBROADCASTSS 72(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
+	VBROADCASTSS 24(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
+	VBROADCASTSS 48(SI), Y15
 	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
+	VBROADCASTSS 72(SI), Y15
 	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -225,13 +265,13 @@ l6:
 l7:
 	VXORPS Y6, Y6, Y6
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -245,69 +285,23 @@ l7:
 	CMPQ R10, $1
 	JGE l7
 l8:
-	// group 2 of 16
-	VMOVUPS 32(BX), Y0
-	PREFETCHT0 192(R9)
-	VMOVUPS 32(BX)(CX*1), Y1
-	VMOVUPS 32(BX)(CX*2), Y2
-	VMOVUPS 32(BX)(DI*1), Y3
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKLDQ Y3, Y2, Y1
-	VPUNPCKHDQ Y3, Y2, Y2
-	VPUNPCKLQDQ Y1, Y4, Y3
-	VPUNPCKHQDQ Y1, Y4, Y1
-	VPUNPCKLQDQ Y2, Y0, Y4
-	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 32(BX)(CX*4), Y2
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 32(R10)(CX*1), Y5
-	VMOVUPS 32(BX)(DI*2), Y6
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 32(R10)(DI*1), Y7
-	VPUNPCKLDQ Y5, Y2, Y8
-	VPUNPCKHDQ Y5, Y2, Y2
-	VPUNPCKLDQ Y7, Y6, Y5
-	VPUNPCKHDQ Y7, Y6, Y6
-	VPUNPCKLQDQ Y5, Y8, Y7
-	VPUNPCKHQDQ Y5, Y8, Y5
-	VPUNPCKLQDQ Y6, Y2, Y8
-	VPUNPCKHQDQ Y6, Y2, Y2
-	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 576(R8)
-	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 608(R8)
-	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 640(R8)
-	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 672(R8)
-	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 704(R8)
 	PREFETCHT0 256(R9)
-	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 736(R8)
-	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 768(R8)
-	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 800(R8)
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 576(R8), Y15, Y0
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 640(R8), Y15, Y1
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 704(R8), Y15, Y2
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 768(R8), Y15, Y3
+	// group 2 of 16
+	VBROADCASTSS k<>+0(SB), Y0
+	VPAND 512(R8), Y0, Y1
+	VPAND 576(R8), Y0, Y2
+	VPAND 640(R8), Y0, Y3
+	VPAND 704(R8), Y0, Y0
 	VMOVUPS 0(R8), Y15
 	VPSRLD $8, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 0(R8), Y15
 	VPSRLD $12, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -320,37 +314,37 @@ l9:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
-	VBROADCASTSS 72(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
+	VBROADCASTSS 24(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
+	VBROADCASTSS 48(SI), Y15
 	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
+	VBROADCASTSS 72(SI), Y15
 	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -390,13 +384,13 @@ l10:
 l11:
 	VXORPS Y6, Y6, Y6
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -413,26 +407,27 @@ l12:
 	// group 3 of 16
 	VMOVUPS 32(R8), Y15
 	VPSRLD $2, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 96(R8), Y15
-	VPSRLD $2, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 160(R8), Y15
 	VPSRLD $2, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 224(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 160(R8), Y15
 	VPSRLD $2, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 224(R8), Y15
+	VPSRLD $2, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 0(R8), Y15
 	VPSRLD $16, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 0(R8), Y15
 	VPSRLD $20, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -453,29 +448,29 @@ l13:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -517,11 +512,11 @@ l15:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -535,30 +530,31 @@ l15:
 	CMPQ R10, $1
 	JGE l15
 l16:
-	PREFETCHT0 320(R9)
 	// group 4 of 16
-	VMOVUPS 576(R8), Y15
+	VMOVUPS 512(R8), Y15
 	VPSRLD $2, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
-	VMOVUPS 640(R8), Y15
-	VPSRLD $2, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 704(R8), Y15
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	PREFETCHT0 320(R9)
+	VMOVUPS 576(R8), Y15
 	VPSRLD $2, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 768(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 640(R8), Y15
 	VPSRLD $2, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 704(R8), Y15
+	VPSRLD $2, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 0(R8), Y15
 	VPSRLD $24, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 0(R8), Y15
 	VPSRLD $28, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -579,29 +575,29 @@ l17:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -643,11 +639,11 @@ l19:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -664,25 +660,26 @@ l20:
 	// group 5 of 16
 	VMOVUPS 32(R8), Y15
 	VPSRLD $4, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 96(R8), Y15
-	VPSRLD $4, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 160(R8), Y15
 	VPSRLD $4, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 224(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 160(R8), Y15
 	VPSRLD $4, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 224(R8), Y15
+	VPSRLD $4, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VBROADCASTSS k<>+4(SB), Y15
 	VPAND 64(R8), Y15, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 64(R8), Y15
 	VPSRLD $4, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -703,29 +700,29 @@ l21:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -767,11 +764,11 @@ l23:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -786,29 +783,30 @@ l23:
 	JGE l23
 l24:
 	// group 6 of 16
-	VMOVUPS 576(R8), Y15
+	VMOVUPS 512(R8), Y15
 	VPSRLD $4, Y15, Y0
-	PREFETCHT0 384(R9)
-	VPAND k<>+128(SB), Y0, Y0
-	VMOVUPS 640(R8), Y15
-	VPSRLD $4, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 704(R8), Y15
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	VMOVUPS 576(R8), Y15
 	VPSRLD $4, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 768(R8), Y15
+	VPAND Y1, Y2, Y2
+	PREFETCHT0 384(R9)
+	VMOVUPS 640(R8), Y15
 	VPSRLD $4, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 704(R8), Y15
+	VPSRLD $4, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 64(R8), Y15
 	VPSRLD $8, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 64(R8), Y15
 	VPSRLD $12, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -829,29 +827,29 @@ l25:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -893,11 +891,11 @@ l27:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -914,26 +912,27 @@ l28:
 	// group 7 of 16
 	VMOVUPS 32(R8), Y15
 	VPSRLD $6, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 96(R8), Y15
-	VPSRLD $6, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 160(R8), Y15
 	VPSRLD $6, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 224(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 160(R8), Y15
 	VPSRLD $6, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 224(R8), Y15
+	VPSRLD $6, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 64(R8), Y15
 	VPSRLD $16, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 64(R8), Y15
 	VPSRLD $20, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -954,29 +953,29 @@ l29:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1018,11 +1017,11 @@ l31:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1037,29 +1036,30 @@ l31:
 	JGE l31
 l32:
 	// group 8 of 16
-	VMOVUPS 576(R8), Y15
+	VMOVUPS 512(R8), Y15
 	VPSRLD $6, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	VMOVUPS 576(R8), Y15
+	VPSRLD $6, Y15, Y2
+	VPAND Y1, Y2, Y2
 	PREFETCHT0 448(R9)
 	VMOVUPS 640(R8), Y15
-	VPSRLD $6, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 704(R8), Y15
-	VPSRLD $6, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 768(R8), Y15
 	VPSRLD $6, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 704(R8), Y15
+	VPSRLD $6, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 64(R8), Y15
 	VPSRLD $24, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 64(R8), Y15
 	VPSRLD $28, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1080,29 +1080,29 @@ l33:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1144,11 +1144,11 @@ l35:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1163,23 +1163,20 @@ l35:
 	JGE l35
 l36:
 	// group 9 of 16
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 608(R8), Y15, Y0
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 672(R8), Y15, Y1
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 736(R8), Y15, Y2
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 800(R8), Y15, Y3
+	VBROADCASTSS k<>+0(SB), Y0
+	VPAND 544(R8), Y0, Y1
+	VPAND 608(R8), Y0, Y2
+	VPAND 672(R8), Y0, Y3
+	VPAND 736(R8), Y0, Y0
 	VBROADCASTSS k<>+4(SB), Y15
 	VPAND 128(R8), Y15, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 128(R8), Y15
 	VPSRLD $4, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1192,37 +1189,37 @@ l37:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
-	VBROADCASTSS 72(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
+	VBROADCASTSS 24(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
+	VBROADCASTSS 48(SI), Y15
 	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
+	VBROADCASTSS 72(SI), Y15
 	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1262,13 +1259,13 @@ l38:
 l39:
 	VXORPS Y6, Y6, Y6
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1283,25 +1280,22 @@ l39:
 	JGE l39
 l40:
 	// group 10 of 16
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 448(R8), Y15, Y0
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 288(R8), Y15, Y1
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 352(R8), Y15, Y2
-	VBROADCASTSS k<>+0(SB), Y15
-	VPAND 416(R8), Y15, Y3
+	VBROADCASTSS k<>+0(SB), Y0
+	VPAND 448(R8), Y0, Y1
+	VPAND 288(R8), Y0, Y2
+	VPAND 352(R8), Y0, Y3
+	VPAND 416(R8), Y0, Y0
 	VMOVUPS 128(R8), Y15
 	VPSRLD $8, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
-	PREFETCHT0 512(R9)
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 128(R8), Y15
 	VPSRLD $12, Y15, Y5
+	PREFETCHT0 512(R9)
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1314,37 +1308,37 @@ l41:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
-	VBROADCASTSS 72(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
+	VBROADCASTSS 24(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
+	VBROADCASTSS 48(SI), Y15
 	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
+	VBROADCASTSS 72(SI), Y15
 	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm0,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1384,13 +1378,13 @@ l42:
 l43:
 	VXORPS Y6, Y6, Y6
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
-	VBROADCASTSS 4(SI), Y15
 	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 4(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1405,28 +1399,29 @@ l43:
 	JGE l43
 l44:
 	// group 11 of 16
-	VMOVUPS 608(R8), Y15
+	VMOVUPS 544(R8), Y15
 	VPSRLD $2, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
-	VMOVUPS 672(R8), Y15
-	VPSRLD $2, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 736(R8), Y15
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	VMOVUPS 608(R8), Y15
 	VPSRLD $2, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 800(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 672(R8), Y15
 	VPSRLD $2, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 736(R8), Y15
+	VPSRLD $2, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 128(R8), Y15
 	VPSRLD $16, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 128(R8), Y15
 	VPSRLD $20, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1447,29 +1442,29 @@ l45:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1511,11 +1506,11 @@ l47:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1532,27 +1527,28 @@ l48:
 	// group 12 of 16
 	VMOVUPS 448(R8), Y15
 	VPSRLD $2, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 288(R8), Y15
-	VPSRLD $2, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 352(R8), Y15
 	VPSRLD $2, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 416(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 352(R8), Y15
 	VPSRLD $2, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 416(R8), Y15
+	VPSRLD $2, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 128(R8), Y15
 	VPSRLD $24, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 128(R8), Y15
 	VPSRLD $28, Y15, Y5
-	PREFETCHT0 576(R9)
 	VPAND k<>+64(SB), Y5, Y5
+	PREFETCHT0 576(R9)
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1573,29 +1569,29 @@ l49:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1637,11 +1633,11 @@ l51:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1656,27 +1652,28 @@ l51:
 	JGE l51
 l52:
 	// group 13 of 16
-	VMOVUPS 608(R8), Y15
+	VMOVUPS 544(R8), Y15
 	VPSRLD $4, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
-	VMOVUPS 672(R8), Y15
-	VPSRLD $4, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 736(R8), Y15
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	VMOVUPS 608(R8), Y15
 	VPSRLD $4, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 800(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 672(R8), Y15
 	VPSRLD $4, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 736(R8), Y15
+	VPSRLD $4, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VBROADCASTSS k<>+4(SB), Y15
 	VPAND 192(R8), Y15, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 192(R8), Y15
 	VPSRLD $4, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1697,29 +1694,29 @@ l53:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1761,11 +1758,11 @@ l55:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1782,27 +1779,28 @@ l56:
 	// group 14 of 16
 	VMOVUPS 448(R8), Y15
 	VPSRLD $4, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 288(R8), Y15
-	VPSRLD $4, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 352(R8), Y15
 	VPSRLD $4, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 416(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 352(R8), Y15
 	VPSRLD $4, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 416(R8), Y15
+	VPSRLD $4, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 192(R8), Y15
 	VPSRLD $8, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 192(R8), Y15
 	VPSRLD $12, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
 	PREFETCHT0 640(R9)
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1823,29 +1821,29 @@ l57:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -1887,11 +1885,11 @@ l59:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -1906,28 +1904,29 @@ l59:
 	JGE l59
 l60:
 	// group 15 of 16
-	VMOVUPS 608(R8), Y15
+	VMOVUPS 544(R8), Y15
 	VPSRLD $6, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
-	VMOVUPS 672(R8), Y15
-	VPSRLD $6, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 736(R8), Y15
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
+	VMOVUPS 608(R8), Y15
 	VPSRLD $6, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 800(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 672(R8), Y15
 	VPSRLD $6, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 736(R8), Y15
+	VPSRLD $6, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 192(R8), Y15
 	VPSRLD $16, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 192(R8), Y15
 	VPSRLD $20, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1948,29 +1947,29 @@ l61:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -2012,11 +2011,11 @@ l63:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -2033,26 +2032,27 @@ l64:
 	// group 16 of 16
 	VMOVUPS 448(R8), Y15
 	VPSRLD $6, Y15, Y0
-	VPAND k<>+128(SB), Y0, Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y0
 	VMOVUPS 288(R8), Y15
-	VPSRLD $6, Y15, Y1
-	VPAND k<>+128(SB), Y1, Y1
-	VMOVUPS 352(R8), Y15
 	VPSRLD $6, Y15, Y2
-	VPAND k<>+128(SB), Y2, Y2
-	VMOVUPS 416(R8), Y15
+	VPAND Y1, Y2, Y2
+	VMOVUPS 352(R8), Y15
 	VPSRLD $6, Y15, Y3
-	VPAND k<>+128(SB), Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 416(R8), Y15
+	VPSRLD $6, Y15, Y4
+	VPAND Y1, Y4, Y1
 	VMOVUPS 192(R8), Y15
 	VPSRLD $24, Y15, Y4
 	VPAND k<>+64(SB), Y4, Y4
 	VCVTDQ2PS Y4, Y4
-	VMULPS 512(R8), Y4, Y4
+	VMULPS 768(R8), Y4, Y4
 	VMOVUPS 192(R8), Y15
 	VPSRLD $28, Y15, Y5
 	VPAND k<>+64(SB), Y5, Y5
 	VCVTDQ2PS Y5, Y5
-	VMULPS 544(R8), Y5, Y5
+	VMULPS 800(R8), Y5, Y5
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -2073,29 +2073,29 @@ l65:
 	VBROADCASTSS 72(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
-	VBROADCASTSS 76(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 32(SI), Y15
+	VBROADCASTSS 28(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm2,%ymm7
-	VBROADCASTSS 56(SI), Y15
+	VBROADCASTSS 52(SI), Y15
 	LONG $0x506d42c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm8
-	VBROADCASTSS 80(SI), Y15
+	VBROADCASTSS 76(SI), Y15
 	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
-	VBROADCASTSS 36(SI), Y15
+	VBROADCASTSS 32(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm3,%ymm7
-	VBROADCASTSS 60(SI), Y15
+	VBROADCASTSS 56(SI), Y15
 	LONG $0x506542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm8
-	VBROADCASTSS 84(SI), Y15
+	VBROADCASTSS 80(SI), Y15
 	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
+	VBROADCASTSS 36(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xff // {vex} vpdpbusd %ymm15,%ymm1,%ymm7
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x507542c4; BYTE $0xc7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm8
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 16(SI), Y10
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y10, Y4, Y10
@@ -2137,11 +2137,11 @@ l67:
 	VBROADCASTSS 0(SI), Y15
 	LONG $0x507dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm6
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
-	VBROADCASTSS 8(SI), Y15
 	LONG $0x506dc2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm6
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 8(SI), Y15
 	LONG $0x5065c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm6
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x5075c2c4; BYTE $0xf7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm6
 	VBROADCASTSS 16(SI), Y7
 	VCVTDQ2PS Y6, Y6
 	VMULPS Y7, Y4, Y7
@@ -2196,12 +2196,4 @@ DATA k<>+112(SB)/4, $0x80000000
 DATA k<>+116(SB)/4, $0x80000000
 DATA k<>+120(SB)/4, $0x80000000
 DATA k<>+124(SB)/4, $0x80000000
-DATA k<>+128(SB)/4, $0x03030303
-DATA k<>+132(SB)/4, $0x03030303
-DATA k<>+136(SB)/4, $0x03030303
-DATA k<>+140(SB)/4, $0x03030303
-DATA k<>+144(SB)/4, $0x03030303
-DATA k<>+148(SB)/4, $0x03030303
-DATA k<>+152(SB)/4, $0x03030303
-DATA k<>+156(SB)/4, $0x03030303
-GLOBL k<>(SB), RODATA|NOPTR, $160
+GLOBL k<>(SB), RODATA|NOPTR, $128

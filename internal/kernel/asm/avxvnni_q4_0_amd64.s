@@ -45,8 +45,8 @@ l3:
 	VMOVUPS 0(R10)(CX*1), Y5
 	VMOVUPS 0(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
-	PREFETCHT0 64(R9)
 	VMOVUPS 0(R10)(DI*1), Y7
+	PREFETCHT0 64(R9)
 	VPUNPCKLDQ Y5, Y2, Y8
 	VPUNPCKHDQ Y5, Y2, Y2
 	VPUNPCKLDQ Y7, Y6, Y5
@@ -65,176 +65,13 @@ l3:
 	VMOVUPS Y1, 96(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
 	VMOVUPS Y1, 128(R8)
-	PREFETCHT0 128(R9)
 	VPERM2I128 $49, Y8, Y4, Y1
+	PREFETCHT0 128(R9)
 	VMOVUPS Y1, 160(R8)
 	VPERM2I128 $32, Y2, Y0, Y1
 	VMOVUPS Y1, 192(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 224(R8)
-	VMOVUPS 0(R8), Y15
-	VPBLENDW $0x55, 64(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y0
-	VPAND k<>+32(SB), Y0, Y1
-	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 64(R8), Y15
-	VPBLENDW $0x55, 128(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 128(R8), Y15
-	VPBLENDW $0x55, 192(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	PREFETCHT0 192(R9)
-	VMOVUPS 192(R8), Y15
-	VPBLENDW $0x55, 32(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 0(R8), Y15
-	VPSHUFB k<>+64(SB), Y15, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l6
-l5:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 76(SI), Y10
-	VBROADCASTSS 116(SI), Y11
-	VBROADCASTSS 156(SI), Y12
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 32(R11), Y9, Y10
-	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
-	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 64(R11), Y9, Y10
-	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
-	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 96(R11), Y9, Y10
-	VMOVUPS Y10, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l5
-l6:
-	CMPQ R10, $1
-	JLT l8
-l7:
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l7
-l8:
-	// group 2 of 8
 	VMOVUPS 32(BX), Y0
 	VMOVUPS 32(BX)(CX*1), Y1
 	VMOVUPS 32(BX)(CX*2), Y2
@@ -248,8 +85,8 @@ l8:
 	VPUNPCKLQDQ Y2, Y0, Y4
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS 32(BX)(CX*4), Y2
-	PREFETCHT0 256(R9)
 	LEAQ 0(BX)(CX*4), R10
+	PREFETCHT0 192(R9)
 	VMOVUPS 32(R10)(CX*1), Y5
 	VMOVUPS 32(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
@@ -267,9 +104,9 @@ l8:
 	VPERM2I128 $49, Y7, Y3, Y3
 	VMOVUPS Y3, 288(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
-	PREFETCHT0 320(R9)
 	VMOVUPS Y3, 320(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
+	PREFETCHT0 256(R9)
 	VMOVUPS Y1, 352(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
 	VMOVUPS Y1, 384(R8)
@@ -279,196 +116,41 @@ l8:
 	VMOVUPS Y1, 448(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 480(R8)
-	VMOVUPS 96(R8), Y0
-	VPAND k<>+32(SB), Y0, Y1
-	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 160(R8), Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	PREFETCHT0 384(R9)
-	VMOVUPS 224(R8), Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 256(R8), Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 32(R8), Y15
-	VPSRLD $16, Y15, Y8
-	VPSHUFB k<>+64(SB), Y8, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l10
-l9:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 76(SI), Y10
-	VBROADCASTSS 116(SI), Y11
-	VBROADCASTSS 156(SI), Y12
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 32(SI), Y13
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
-	VFMADD213PS 0(R11), Y13, Y9
-	VMOVUPS Y9, 0(R11)
-	VBROADCASTSS 72(SI), Y9
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 32(R11), Y9, Y10
-	VMOVUPS Y10, 32(R11)
-	VBROADCASTSS 112(SI), Y9
-	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 64(R11), Y9, Y10
-	VMOVUPS Y10, 64(R11)
-	VBROADCASTSS 152(SI), Y9
-	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
-	VFMADD213PS 96(R11), Y9, Y10
-	VMOVUPS Y10, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l9
-l10:
-	CMPQ R10, $1
-	JLT l12
-l11:
-	VBROADCASTSS 36(SI), Y9
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
-	VBROADCASTSS 32(SI), Y10
-	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 0(R11), Y10, Y9
-	VMOVUPS Y9, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l11
-l12:
-	// group 3 of 8
-	VMOVUPS 320(R8), Y15
-	VPBLENDW $0x55, 384(R8), Y15, Y15
+	VMOVUPS 0(R8), Y15
+	VPBLENDW $0x55, 64(R8), Y15, Y15
 	VPSHUFB k<>+0(SB), Y15, Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 384(R8), Y15
-	VPBLENDW $0x55, 448(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	PREFETCHT0 448(R9)
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 448(R8), Y15
-	VPBLENDW $0x55, 288(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 288(R8), Y15
-	VPBLENDW $0x55, 352(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 320(R8), Y15
+	VPAND Y1, Y0, Y0
+	VMOVUPS 64(R8), Y15
+	VPBLENDW $0x55, 128(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 128(R8), Y15
+	VPBLENDW $0x55, 192(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y5
+	PREFETCHT0 320(R9)
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 192(R8), Y15
+	VPBLENDW $0x55, 32(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 0(R8), Y15
 	VPSHUFB k<>+64(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l14
-l13:
+	JLT l6
+l5:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -477,37 +159,37 @@ l13:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -517,87 +199,87 @@ l13:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l13
-l14:
+	JGE l5
+l6:
 	CMPQ R10, $1
-	JLT l16
-l15:
+	JLT l8
+l7:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l15
-l16:
-	// group 4 of 8
+	JGE l7
+l8:
+	// group 2 of 8
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 64(BX)(CX*1), Y1
 	VMOVUPS 64(BX)(CX*2), Y2
@@ -606,9 +288,9 @@ l16:
 	VPUNPCKHDQ Y1, Y0, Y0
 	VPUNPCKLDQ Y3, Y2, Y1
 	VPUNPCKHDQ Y3, Y2, Y2
-	PREFETCHT0 512(R9)
 	VPUNPCKLQDQ Y1, Y4, Y3
 	VPUNPCKHQDQ Y1, Y4, Y1
+	PREFETCHT0 384(R9)
 	VPUNPCKLQDQ Y2, Y0, Y4
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS 64(BX)(CX*4), Y2
@@ -626,9 +308,9 @@ l16:
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
-	PREFETCHT0 576(R9)
 	VMOVUPS Y6, 512(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
+	PREFETCHT0 448(R9)
 	VMOVUPS Y3, 544(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
 	VMOVUPS Y3, 576(R8)
@@ -642,33 +324,34 @@ l16:
 	VMOVUPS Y1, 704(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 736(R8)
-	VMOVUPS 416(R8), Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VMOVUPS 96(R8), Y0
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	PREFETCHT0 640(R9)
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 480(R8), Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 512(R8), Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 576(R8), Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 352(R8), Y15
-	VPSRLD $16, Y15, Y8
-	VPSHUFB k<>+64(SB), Y8, Y15
+	VPAND Y1, Y0, Y0
+	VMOVUPS 160(R8), Y3
+	PREFETCHT0 512(R9)
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 224(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 256(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 32(R8), Y15
+	VPSRLD $16, Y15, Y7
+	VPSHUFB k<>+64(SB), Y7, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l18
-l17:
+	JLT l10
+l9:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -677,37 +360,37 @@ l17:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -717,121 +400,122 @@ l17:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l17
-l18:
+	JGE l9
+l10:
 	CMPQ R10, $1
-	JLT l20
-l19:
+	JLT l12
+l11:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l19
-l20:
-	// group 5 of 8
-	VMOVUPS 640(R8), Y15
-	VPBLENDW $0x55, 704(R8), Y15, Y15
+	JGE l11
+l12:
+	// group 3 of 8
+	VMOVUPS 320(R8), Y15
+	VPBLENDW $0x55, 384(R8), Y15, Y15
 	VPSHUFB k<>+0(SB), Y15, Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	PREFETCHT0 704(R9)
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 704(R8), Y15
-	VPBLENDW $0x55, 544(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 544(R8), Y15
-	VPBLENDW $0x55, 608(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 608(R8), Y15
-	VPBLENDW $0x55, 672(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 640(R8), Y15
+	VPAND Y1, Y0, Y0
+	PREFETCHT0 576(R9)
+	VMOVUPS 384(R8), Y15
+	VPBLENDW $0x55, 448(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 448(R8), Y15
+	VPBLENDW $0x55, 288(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 288(R8), Y15
+	VPBLENDW $0x55, 352(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 320(R8), Y15
 	VPSHUFB k<>+64(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l22
-l21:
+	JLT l14
+l13:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -840,37 +524,37 @@ l21:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -880,93 +564,93 @@ l21:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l21
-l22:
+	JGE l13
+l14:
 	CMPQ R10, $1
-	JLT l24
-l23:
+	JLT l16
+l15:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l23
-l24:
-	// group 6 of 8
+	JGE l15
+l16:
+	// group 4 of 8
 	VMOVUPS 96(BX), Y0
 	VMOVUPS 96(BX)(CX*1), Y1
 	VMOVUPS 96(BX)(CX*2), Y2
-	PREFETCHT0 768(R9)
 	VMOVUPS 96(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
+	PREFETCHT0 640(R9)
 	VPUNPCKHDQ Y1, Y0, Y0
 	VPUNPCKLDQ Y3, Y2, Y1
 	VPUNPCKHDQ Y3, Y2, Y2
@@ -984,9 +668,9 @@ l24:
 	VPUNPCKHDQ Y5, Y2, Y2
 	VPUNPCKLDQ Y7, Y6, Y5
 	VPUNPCKHDQ Y7, Y6, Y6
-	PREFETCHT0 832(R9)
 	VPUNPCKLQDQ Y5, Y8, Y7
 	VPUNPCKHQDQ Y5, Y8, Y5
+	PREFETCHT0 704(R9)
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
@@ -1003,36 +687,36 @@ l24:
 	VMOVUPS Y1, 928(R8)
 	VPERM2I128 $32, Y2, Y0, Y1
 	VMOVUPS Y1, 960(R8)
-	PREFETCHT0 896(R9)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 992(R8)
-	VMOVUPS 736(R8), Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VMOVUPS 416(R8), Y0
+	PREFETCHT0 768(R9)
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 768(R8), Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 832(R8), Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 896(R8), Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 672(R8), Y15
-	VPSRLD $16, Y15, Y8
-	PREFETCHT0 960(R9)
-	VPSHUFB k<>+64(SB), Y8, Y15
+	VPAND Y1, Y0, Y0
+	VMOVUPS 480(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 512(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 576(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 352(R8), Y15
+	VPSRLD $16, Y15, Y7
+	VPSHUFB k<>+64(SB), Y7, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l26
-l25:
+	JLT l18
+l17:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -1041,37 +725,37 @@ l25:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -1081,121 +765,122 @@ l25:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l25
-l26:
+	JGE l17
+l18:
 	CMPQ R10, $1
-	JLT l28
-l27:
+	JLT l20
+l19:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l27
-l28:
-	// group 7 of 8
-	VMOVUPS 960(R8), Y15
-	VPBLENDW $0x55, 800(R8), Y15, Y15
+	JGE l19
+l20:
+	// group 5 of 8
+	PREFETCHT0 832(R9)
+	VMOVUPS 640(R8), Y15
+	VPBLENDW $0x55, 704(R8), Y15, Y15
 	VPSHUFB k<>+0(SB), Y15, Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 800(R8), Y15
-	VPBLENDW $0x55, 864(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 864(R8), Y15
-	VPBLENDW $0x55, 928(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 928(R8), Y15
-	VPBLENDW $0x55, 992(R8), Y15, Y15
-	VPSHUFB k<>+0(SB), Y15, Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	PREFETCHT0 1024(R9)
-	VMOVUPS 960(R8), Y15
+	VPAND Y1, Y0, Y0
+	VMOVUPS 704(R8), Y15
+	VPBLENDW $0x55, 544(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 544(R8), Y15
+	VPBLENDW $0x55, 608(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 608(R8), Y15
+	VPBLENDW $0x55, 672(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 640(R8), Y15
 	VPSHUFB k<>+64(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l30
-l29:
+	JLT l22
+l21:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -1204,37 +889,37 @@ l29:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -1244,87 +929,88 @@ l29:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l29
-l30:
+	JGE l21
+l22:
 	CMPQ R10, $1
-	JLT l32
-l31:
+	JLT l24
+l23:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l31
-l32:
-	// group 8 of 8
+	JGE l23
+l24:
+	// group 6 of 8
+	PREFETCHT0 896(R9)
 	VMOVUPS 128(BX), X0
 	VINSERTF128 $1, 128(BX)(CX*4), Y0, Y0
 	LEAQ 0(BX)(CX*4), R10
@@ -1346,29 +1032,351 @@ l32:
 	VMOVUPS Y3, 1024(R8)
 	VMOVUPS Y1, 1056(R8)
 	VMOVUPS Y4, 1088(R8)
-	PREFETCHT0 1088(R9)
 	VMOVUPS Y0, 1120(R8)
-	VMOVUPS 1024(R8), Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VMOVUPS 736(R8), Y0
+	PREFETCHT0 960(R9)
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 1056(R8), Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 1088(R8), Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 1120(R8), Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
-	VMOVUPS 992(R8), Y15
-	VPSRLD $16, Y15, Y8
-	VPSHUFB k<>+64(SB), Y8, Y15
+	VPAND Y1, Y0, Y0
+	VMOVUPS 768(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 832(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 896(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 672(R8), Y15
+	VPSRLD $16, Y15, Y7
+	VPSHUFB k<>+64(SB), Y7, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l26
+l25:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 76(SI), Y10
+	VBROADCASTSS 116(SI), Y11
+	VBROADCASTSS 156(SI), Y12
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 32(SI), Y13
+	VCVTDQ2PS Y9, Y9
+	VMULPS Y13, Y7, Y13
+	VFMADD213PS 0(R11), Y13, Y9
+	VMOVUPS Y9, 0(R11)
+	VBROADCASTSS 72(SI), Y9
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 32(R11), Y9, Y10
+	VMOVUPS Y10, 32(R11)
+	VBROADCASTSS 112(SI), Y9
+	VCVTDQ2PS Y11, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 64(R11), Y9, Y10
+	VMOVUPS Y10, 64(R11)
+	VBROADCASTSS 152(SI), Y9
+	VCVTDQ2PS Y12, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 96(R11), Y9, Y10
+	VMOVUPS Y10, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l25
+l26:
+	CMPQ R10, $1
+	JLT l28
+l27:
+	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	VBROADCASTSS 32(SI), Y10
+	VCVTDQ2PS Y9, Y9
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 0(R11), Y10, Y9
+	VMOVUPS Y9, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l27
+l28:
+	// group 7 of 8
+	PREFETCHT0 1024(R9)
+	VMOVUPS 960(R8), Y15
+	VPBLENDW $0x55, 800(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y0
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
+	VPSRLD $4, Y0, Y0
+	VPAND Y1, Y0, Y0
+	VMOVUPS 800(R8), Y15
+	VPBLENDW $0x55, 864(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 864(R8), Y15
+	VPBLENDW $0x55, 928(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 928(R8), Y15
+	VPBLENDW $0x55, 992(R8), Y15, Y15
+	VPSHUFB k<>+0(SB), Y15, Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 960(R8), Y15
+	VPSHUFB k<>+64(SB), Y15, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y7
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l30
+l29:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 76(SI), Y10
+	VBROADCASTSS 116(SI), Y11
+	VBROADCASTSS 156(SI), Y12
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 32(SI), Y13
+	VCVTDQ2PS Y9, Y9
+	VMULPS Y13, Y7, Y13
+	VFMADD213PS 0(R11), Y13, Y9
+	VMOVUPS Y9, 0(R11)
+	VBROADCASTSS 72(SI), Y9
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 32(R11), Y9, Y10
+	VMOVUPS Y10, 32(R11)
+	VBROADCASTSS 112(SI), Y9
+	VCVTDQ2PS Y11, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 64(R11), Y9, Y10
+	VMOVUPS Y10, 64(R11)
+	VBROADCASTSS 152(SI), Y9
+	VCVTDQ2PS Y12, Y10
+	VMULPS Y9, Y7, Y9
+	VFMADD213PS 96(R11), Y9, Y10
+	VMOVUPS Y10, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l29
+l30:
+	CMPQ R10, $1
+	JLT l32
+l31:
+	VBROADCASTSS 36(SI), Y9
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	VBROADCASTSS 32(SI), Y10
+	VCVTDQ2PS Y9, Y9
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 0(R11), Y10, Y9
+	VMOVUPS Y9, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l31
+l32:
+	// group 8 of 8
+	PREFETCHT0 1088(R9)
+	VMOVUPS 1024(R8), Y0
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
+	VPSRLD $4, Y0, Y0
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1056(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1088(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1120(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 992(R8), Y15
+	VPSRLD $16, Y15, Y7
+	VPSHUFB k<>+64(SB), Y7, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1382,37 +1390,37 @@ l33:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -1422,47 +1430,47 @@ l33:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
@@ -1476,24 +1484,24 @@ l34:
 l35:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
@@ -1560,25 +1568,26 @@ l37:
 	PREFETCHT0 128(R9)
 	VMOVUPS Y0, 224(R8)
 	VMOVUPS 128(R8), Y0
-	VPAND k<>+32(SB), Y0, Y1
+	VBROADCASTSS k<>+32(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+32(SB), Y0, Y0
-	VMOVUPS 160(R8), Y2
-	VPAND k<>+32(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+32(SB), Y2, Y2
-	VMOVUPS 192(R8), Y4
-	VPAND k<>+32(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+32(SB), Y4, Y4
-	VMOVUPS 224(R8), Y6
-	VPAND k<>+32(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+32(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 160(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 192(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 224(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 0(R8), Y15
 	VPSHUFB k<>+64(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
@@ -1592,37 +1601,37 @@ l39:
 	VBROADCASTSS 116(SI), Y11
 	VBROADCASTSS 156(SI), Y12
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 56(SI), Y15
@@ -1632,47 +1641,47 @@ l39:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 32(SI), Y13
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y13, Y8, Y13
+	VMULPS Y13, Y7, Y13
 	VFMADD213PS 0(R11), Y13, Y9
 	VMOVUPS Y9, 0(R11)
 	VBROADCASTSS 72(SI), Y9
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 32(R11), Y9, Y10
 	VMOVUPS Y10, 32(R11)
 	VBROADCASTSS 112(SI), Y9
 	VCVTDQ2PS Y11, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 64(R11), Y9, Y10
 	VMOVUPS Y10, 64(R11)
 	VBROADCASTSS 152(SI), Y9
 	VCVTDQ2PS Y12, Y10
-	VMULPS Y9, Y8, Y9
+	VMULPS Y9, Y7, Y9
 	VFMADD213PS 96(R11), Y9, Y10
 	VMOVUPS Y10, 96(R11)
 	LEAQ 160(SI), SI
@@ -1686,24 +1695,24 @@ l40:
 l41:
 	VBROADCASTSS 36(SI), Y9
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
+	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
+	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
+	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm7,%ymm9
+	LONG $0x503d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm8,%ymm9
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm0,%ymm9
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm2,%ymm9
+	LONG $0x506542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm3,%ymm9
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm4,%ymm9
+	LONG $0x505542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm5,%ymm9
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm6,%ymm9
+	LONG $0x507542c4; BYTE $0xcf // {vex} vpdpbusd %ymm15,%ymm1,%ymm9
 	VBROADCASTSS 32(SI), Y10
 	VCVTDQ2PS Y9, Y9
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 0(R11), Y10, Y9
 	VMOVUPS Y9, 0(R11)
 	LEAQ 40(SI), SI
@@ -1730,13 +1739,13 @@ DATA k<>+20(SB)/4, $0x05040706
 DATA k<>+24(SB)/4, $0x09080b0a
 DATA k<>+28(SB)/4, $0x0d0c0f0e
 DATA k<>+32(SB)/4, $0x0f0f0f0f
-DATA k<>+36(SB)/4, $0x0f0f0f0f
-DATA k<>+40(SB)/4, $0x0f0f0f0f
-DATA k<>+44(SB)/4, $0x0f0f0f0f
-DATA k<>+48(SB)/4, $0x0f0f0f0f
-DATA k<>+52(SB)/4, $0x0f0f0f0f
-DATA k<>+56(SB)/4, $0x0f0f0f0f
-DATA k<>+60(SB)/4, $0x0f0f0f0f
+DATA k<>+36(SB)/4, $0x00000000
+DATA k<>+40(SB)/4, $0x00000000
+DATA k<>+44(SB)/4, $0x00000000
+DATA k<>+48(SB)/4, $0x00000000
+DATA k<>+52(SB)/4, $0x00000000
+DATA k<>+56(SB)/4, $0x00000000
+DATA k<>+60(SB)/4, $0x00000000
 DATA k<>+64(SB)/4, $0x05040100
 DATA k<>+68(SB)/4, $0x0d0c0908
 DATA k<>+72(SB)/4, $0x00000000

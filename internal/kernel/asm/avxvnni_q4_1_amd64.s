@@ -72,27 +72,72 @@ l3:
 	VMOVUPS Y1, 192(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 224(R8)
-	VMOVUPS 64(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
-	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 128(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 192(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
+	VMOVUPS 32(BX), Y0
+	VMOVUPS 32(BX)(CX*1), Y1
+	VMOVUPS 32(BX)(CX*2), Y2
+	VMOVUPS 32(BX)(DI*1), Y3
+	VPUNPCKLDQ Y1, Y0, Y4
+	VPUNPCKHDQ Y1, Y0, Y0
+	VPUNPCKLDQ Y3, Y2, Y1
+	VPUNPCKHDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y1, Y4, Y3
+	VPUNPCKHQDQ Y1, Y4, Y1
+	VPUNPCKLQDQ Y2, Y0, Y4
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVUPS 32(BX)(CX*4), Y2
 	PREFETCHT0 192(R9)
-	VMOVUPS 32(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 32(R10)(CX*1), Y5
+	VMOVUPS 32(BX)(DI*2), Y6
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 32(R10)(DI*1), Y7
+	VPUNPCKLDQ Y5, Y2, Y8
+	VPUNPCKHDQ Y5, Y2, Y2
+	VPUNPCKLDQ Y7, Y6, Y5
+	VPUNPCKHDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y5, Y8, Y7
+	VPUNPCKHQDQ Y5, Y8, Y5
+	VPUNPCKLQDQ Y6, Y2, Y8
+	VPUNPCKHQDQ Y6, Y2, Y2
+	VPERM2I128 $32, Y7, Y3, Y6
+	VMOVUPS Y6, 256(R8)
+	VPERM2I128 $49, Y7, Y3, Y3
+	VMOVUPS Y3, 288(R8)
+	VPERM2I128 $32, Y5, Y1, Y3
+	VMOVUPS Y3, 320(R8)
+	PREFETCHT0 256(R9)
+	VPERM2I128 $49, Y5, Y1, Y1
+	VMOVUPS Y1, 352(R8)
+	VPERM2I128 $32, Y8, Y4, Y1
+	VMOVUPS Y1, 384(R8)
+	VPERM2I128 $49, Y8, Y4, Y1
+	VMOVUPS Y1, 416(R8)
+	VPERM2I128 $32, Y2, Y0, Y1
+	VMOVUPS Y1, 448(R8)
+	VPERM2I128 $49, Y2, Y0, Y0
+	VMOVUPS Y0, 480(R8)
+	VMOVUPS 64(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
+	VPSRLD $4, Y0, Y0
+	VPAND Y1, Y0, Y0
+	VMOVUPS 128(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	PREFETCHT0 320(R9)
+	VMOVUPS 192(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 32(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 0(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 0(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -111,37 +156,37 @@ l5:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -151,53 +196,53 @@ l5:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -213,24 +258,24 @@ l6:
 l7:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -242,25 +287,25 @@ l7:
 	JGE l7
 l8:
 	// group 2 of 8
-	VMOVUPS 32(BX), Y0
-	VMOVUPS 32(BX)(CX*1), Y1
-	VMOVUPS 32(BX)(CX*2), Y2
-	VMOVUPS 32(BX)(DI*1), Y3
+	VMOVUPS 64(BX), Y0
+	VMOVUPS 64(BX)(CX*1), Y1
+	VMOVUPS 64(BX)(CX*2), Y2
+	VMOVUPS 64(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
 	VPUNPCKHDQ Y1, Y0, Y0
 	VPUNPCKLDQ Y3, Y2, Y1
+	PREFETCHT0 384(R9)
 	VPUNPCKHDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y1, Y4, Y3
 	VPUNPCKHQDQ Y1, Y4, Y1
 	VPUNPCKLQDQ Y2, Y0, Y4
-	PREFETCHT0 256(R9)
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 32(BX)(CX*4), Y2
+	VMOVUPS 64(BX)(CX*4), Y2
 	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 32(R10)(CX*1), Y5
-	VMOVUPS 32(BX)(DI*2), Y6
+	VMOVUPS 64(R10)(CX*1), Y5
+	VMOVUPS 64(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 32(R10)(DI*1), Y7
+	VMOVUPS 64(R10)(DI*1), Y7
 	VPUNPCKLDQ Y5, Y2, Y8
 	VPUNPCKHDQ Y5, Y2, Y2
 	VPUNPCKLDQ Y7, Y6, Y5
@@ -269,44 +314,45 @@ l8:
 	VPUNPCKHQDQ Y5, Y8, Y5
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
+	PREFETCHT0 448(R9)
 	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 256(R8)
+	VMOVUPS Y6, 512(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
-	PREFETCHT0 320(R9)
-	VMOVUPS Y3, 288(R8)
+	VMOVUPS Y3, 544(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 320(R8)
+	VMOVUPS Y3, 576(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 352(R8)
+	VMOVUPS Y1, 608(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 384(R8)
+	VMOVUPS Y1, 640(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 416(R8)
+	VMOVUPS Y1, 672(R8)
 	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 448(R8)
+	VMOVUPS Y1, 704(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 480(R8)
+	VMOVUPS Y0, 736(R8)
 	VMOVUPS 160(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
+	PREFETCHT0 512(R9)
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 224(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	PREFETCHT0 384(R9)
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 256(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 320(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 224(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 256(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 320(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 96(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 96(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -325,37 +371,37 @@ l9:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -365,53 +411,53 @@ l9:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -427,24 +473,24 @@ l10:
 l11:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -456,27 +502,73 @@ l11:
 	JGE l11
 l12:
 	// group 3 of 8
+	VMOVUPS 96(BX), Y0
+	PREFETCHT0 576(R9)
+	VMOVUPS 96(BX)(CX*1), Y1
+	VMOVUPS 96(BX)(CX*2), Y2
+	VMOVUPS 96(BX)(DI*1), Y3
+	VPUNPCKLDQ Y1, Y0, Y4
+	VPUNPCKHDQ Y1, Y0, Y0
+	VPUNPCKLDQ Y3, Y2, Y1
+	VPUNPCKHDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y1, Y4, Y3
+	VPUNPCKHQDQ Y1, Y4, Y1
+	VPUNPCKLQDQ Y2, Y0, Y4
+	VPUNPCKHQDQ Y2, Y0, Y0
+	VMOVUPS 96(BX)(CX*4), Y2
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 96(R10)(CX*1), Y5
+	VMOVUPS 96(BX)(DI*2), Y6
+	LEAQ 0(BX)(CX*4), R10
+	VMOVUPS 96(R10)(DI*1), Y7
+	VPUNPCKLDQ Y5, Y2, Y8
+	VPUNPCKHDQ Y5, Y2, Y2
+	PREFETCHT0 640(R9)
+	VPUNPCKLDQ Y7, Y6, Y5
+	VPUNPCKHDQ Y7, Y6, Y6
+	VPUNPCKLQDQ Y5, Y8, Y7
+	VPUNPCKHQDQ Y5, Y8, Y5
+	VPUNPCKLQDQ Y6, Y2, Y8
+	VPUNPCKHQDQ Y6, Y2, Y2
+	VPERM2I128 $32, Y7, Y3, Y6
+	VMOVUPS Y6, 768(R8)
+	VPERM2I128 $49, Y7, Y3, Y3
+	VMOVUPS Y3, 800(R8)
+	VPERM2I128 $32, Y5, Y1, Y3
+	VMOVUPS Y3, 832(R8)
+	VPERM2I128 $49, Y5, Y1, Y1
+	VMOVUPS Y1, 864(R8)
+	VPERM2I128 $32, Y8, Y4, Y1
+	VMOVUPS Y1, 896(R8)
+	VPERM2I128 $49, Y8, Y4, Y1
+	VMOVUPS Y1, 928(R8)
+	PREFETCHT0 704(R9)
+	VPERM2I128 $32, Y2, Y0, Y1
+	VMOVUPS Y1, 960(R8)
+	VPERM2I128 $49, Y2, Y0, Y0
+	VMOVUPS Y0, 992(R8)
 	VMOVUPS 448(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	PREFETCHT0 448(R9)
-	VMOVUPS 288(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 352(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 416(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 288(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 352(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 416(R8), Y7
+	VPAND Y1, Y7, Y8
+	PREFETCHT0 768(R9)
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 384(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 384(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -495,37 +587,37 @@ l13:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -535,53 +627,53 @@ l13:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -597,24 +689,24 @@ l14:
 l15:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -626,72 +718,28 @@ l15:
 	JGE l15
 l16:
 	// group 4 of 8
-	VMOVUPS 64(BX), Y0
-	VMOVUPS 64(BX)(CX*1), Y1
-	VMOVUPS 64(BX)(CX*2), Y2
-	PREFETCHT0 512(R9)
-	VMOVUPS 64(BX)(DI*1), Y3
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKLDQ Y3, Y2, Y1
-	VPUNPCKHDQ Y3, Y2, Y2
-	VPUNPCKLQDQ Y1, Y4, Y3
-	VPUNPCKHQDQ Y1, Y4, Y1
-	VPUNPCKLQDQ Y2, Y0, Y4
-	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 64(BX)(CX*4), Y2
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 64(R10)(CX*1), Y5
-	VMOVUPS 64(BX)(DI*2), Y6
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 64(R10)(DI*1), Y7
-	VPUNPCKLDQ Y5, Y2, Y8
-	VPUNPCKHDQ Y5, Y2, Y2
-	VPUNPCKLDQ Y7, Y6, Y5
-	PREFETCHT0 576(R9)
-	VPUNPCKHDQ Y7, Y6, Y6
-	VPUNPCKLQDQ Y5, Y8, Y7
-	VPUNPCKHQDQ Y5, Y8, Y5
-	VPUNPCKLQDQ Y6, Y2, Y8
-	VPUNPCKHQDQ Y6, Y2, Y2
-	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 512(R8)
-	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 544(R8)
-	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 576(R8)
-	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 608(R8)
-	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 640(R8)
-	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 672(R8)
-	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 704(R8)
-	PREFETCHT0 640(R9)
-	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 736(R8)
 	VMOVUPS 512(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 576(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 640(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 704(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	PREFETCHT0 704(R9)
+	VPAND Y1, Y0, Y0
+	VMOVUPS 576(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 640(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	PREFETCHT0 832(R9)
+	VMOVUPS 704(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 480(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 480(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -710,37 +758,37 @@ l17:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -750,53 +798,53 @@ l17:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -812,24 +860,24 @@ l18:
 l19:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -841,10 +889,10 @@ l19:
 	JGE l19
 l20:
 	// group 5 of 8
-	VMOVUPS 96(BX), Y0
-	VMOVUPS 96(BX)(CX*1), Y1
-	VMOVUPS 96(BX)(CX*2), Y2
-	VMOVUPS 96(BX)(DI*1), Y3
+	VMOVUPS 128(BX), Y0
+	VMOVUPS 128(BX)(CX*1), Y1
+	VMOVUPS 128(BX)(CX*2), Y2
+	VMOVUPS 128(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
 	VPUNPCKHDQ Y1, Y0, Y0
 	VPUNPCKLDQ Y3, Y2, Y1
@@ -852,14 +900,14 @@ l20:
 	VPUNPCKLQDQ Y1, Y4, Y3
 	VPUNPCKHQDQ Y1, Y4, Y1
 	VPUNPCKLQDQ Y2, Y0, Y4
+	PREFETCHT0 896(R9)
 	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 96(BX)(CX*4), Y2
+	VMOVUPS 128(BX)(CX*4), Y2
 	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 96(R10)(CX*1), Y5
-	PREFETCHT0 768(R9)
-	VMOVUPS 96(BX)(DI*2), Y6
+	VMOVUPS 128(R10)(CX*1), Y5
+	VMOVUPS 128(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 96(R10)(DI*1), Y7
+	VMOVUPS 128(R10)(DI*1), Y7
 	VPUNPCKLDQ Y5, Y2, Y8
 	VPUNPCKHDQ Y5, Y2, Y2
 	VPUNPCKLDQ Y7, Y6, Y5
@@ -869,43 +917,44 @@ l20:
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 768(R8)
+	VMOVUPS Y6, 1024(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 800(R8)
+	VMOVUPS Y3, 1056(R8)
+	PREFETCHT0 960(R9)
 	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 832(R8)
+	VMOVUPS Y3, 1088(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
-	PREFETCHT0 832(R9)
-	VMOVUPS Y1, 864(R8)
+	VMOVUPS Y1, 1120(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 896(R8)
+	VMOVUPS Y1, 1152(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 928(R8)
+	VMOVUPS Y1, 1184(R8)
 	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 960(R8)
+	VMOVUPS Y1, 1216(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 992(R8)
+	VMOVUPS Y0, 1248(R8)
 	VMOVUPS 608(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 672(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 736(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	PREFETCHT0 896(R9)
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 768(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 672(R8), Y3
+	VPAND Y1, Y3, Y4
+	PREFETCHT0 1024(R9)
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 736(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 768(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 544(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 544(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -924,37 +973,37 @@ l21:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -964,53 +1013,53 @@ l21:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1026,24 +1075,24 @@ l22:
 l23:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1056,26 +1105,27 @@ l23:
 l24:
 	// group 6 of 8
 	VMOVUPS 896(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 960(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	PREFETCHT0 960(R9)
-	VMOVUPS 800(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 864(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	PREFETCHT0 1088(R9)
+	VMOVUPS 960(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 800(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 864(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 832(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 832(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -1094,37 +1144,37 @@ l25:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1134,53 +1184,53 @@ l25:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1196,24 +1246,24 @@ l26:
 l27:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1225,71 +1275,28 @@ l27:
 	JGE l27
 l28:
 	// group 7 of 8
-	VMOVUPS 128(BX), Y0
-	VMOVUPS 128(BX)(CX*1), Y1
-	VMOVUPS 128(BX)(CX*2), Y2
-	VMOVUPS 128(BX)(DI*1), Y3
-	VPUNPCKLDQ Y1, Y0, Y4
-	VPUNPCKHDQ Y1, Y0, Y0
-	VPUNPCKLDQ Y3, Y2, Y1
-	PREFETCHT0 1024(R9)
-	VPUNPCKHDQ Y3, Y2, Y2
-	VPUNPCKLQDQ Y1, Y4, Y3
-	VPUNPCKHQDQ Y1, Y4, Y1
-	VPUNPCKLQDQ Y2, Y0, Y4
-	VPUNPCKHQDQ Y2, Y0, Y0
-	VMOVUPS 128(BX)(CX*4), Y2
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 128(R10)(CX*1), Y5
-	VMOVUPS 128(BX)(DI*2), Y6
-	LEAQ 0(BX)(CX*4), R10
-	VMOVUPS 128(R10)(DI*1), Y7
-	VPUNPCKLDQ Y5, Y2, Y8
-	VPUNPCKHDQ Y5, Y2, Y2
-	VPUNPCKLDQ Y7, Y6, Y5
-	VPUNPCKHDQ Y7, Y6, Y6
-	VPUNPCKLQDQ Y5, Y8, Y7
-	VPUNPCKHQDQ Y5, Y8, Y5
-	VPUNPCKLQDQ Y6, Y2, Y8
-	PREFETCHT0 1088(R9)
-	VPUNPCKHQDQ Y6, Y2, Y2
-	VPERM2I128 $32, Y7, Y3, Y6
-	VMOVUPS Y6, 1024(R8)
-	VPERM2I128 $49, Y7, Y3, Y3
-	VMOVUPS Y3, 1056(R8)
-	VPERM2I128 $32, Y5, Y1, Y3
-	VMOVUPS Y3, 1088(R8)
-	VPERM2I128 $49, Y5, Y1, Y1
-	VMOVUPS Y1, 1120(R8)
-	VPERM2I128 $32, Y8, Y4, Y1
-	VMOVUPS Y1, 1152(R8)
-	VPERM2I128 $49, Y8, Y4, Y1
-	VMOVUPS Y1, 1184(R8)
-	VPERM2I128 $32, Y2, Y0, Y1
-	VMOVUPS Y1, 1216(R8)
-	VPERM2I128 $49, Y2, Y0, Y0
-	VMOVUPS Y0, 1248(R8)
 	VMOVUPS 992(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	PREFETCHT0 1152(R9)
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 1024(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 1088(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 1152(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1024(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1088(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1152(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 928(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 928(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -1308,37 +1315,37 @@ l29:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1348,53 +1355,53 @@ l29:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1410,24 +1417,24 @@ l30:
 l31:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1439,27 +1446,28 @@ l31:
 	JGE l31
 l32:
 	// group 8 of 8
-	PREFETCHT0 1216(R9)
 	VMOVUPS 1056(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	PREFETCHT0 1216(R9)
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 1120(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 1184(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 1248(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1120(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1184(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1248(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 1216(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 1216(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -1478,37 +1486,37 @@ l33:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1518,53 +1526,53 @@ l33:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1580,24 +1588,24 @@ l34:
 l35:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1640,8 +1648,8 @@ l37:
 	VMOVUPS Y3, 0(R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y4, 64(R8)
-	PREFETCHT0 64(R9)
 	VMOVUPS Y0, 96(R8)
+	PREFETCHT0 64(R9)
 	VMOVUPS 4(BX), X0
 	VINSERTF128 $1, 4(BX)(CX*4), Y0, Y0
 	LEAQ 0(BX)(CX*4), R10
@@ -1664,27 +1672,28 @@ l37:
 	VMOVUPS Y1, 160(R8)
 	VMOVUPS Y4, 192(R8)
 	VMOVUPS Y0, 224(R8)
-	PREFETCHT0 128(R9)
 	VMOVUPS 32(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	PREFETCHT0 128(R9)
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 64(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 96(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 224(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
+	VPAND Y1, Y0, Y0
+	VMOVUPS 64(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 96(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 224(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
 	VMOVUPS 0(R8), Y15
 	VPSHUFB k<>+32(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 0(R8), Y15
 	VPSRLD $16, Y15, Y9
 	VPSHUFB k<>+32(SB), Y9, Y15
@@ -1703,37 +1712,37 @@ l39:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1743,53 +1752,53 @@ l39:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1805,24 +1814,24 @@ l40:
 l41:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1843,13 +1852,13 @@ l38:
 	RET
 
 DATA k<>+0(SB)/4, $0x0f0f0f0f
-DATA k<>+4(SB)/4, $0x0f0f0f0f
-DATA k<>+8(SB)/4, $0x0f0f0f0f
-DATA k<>+12(SB)/4, $0x0f0f0f0f
-DATA k<>+16(SB)/4, $0x0f0f0f0f
-DATA k<>+20(SB)/4, $0x0f0f0f0f
-DATA k<>+24(SB)/4, $0x0f0f0f0f
-DATA k<>+28(SB)/4, $0x0f0f0f0f
+DATA k<>+4(SB)/4, $0x00000000
+DATA k<>+8(SB)/4, $0x00000000
+DATA k<>+12(SB)/4, $0x00000000
+DATA k<>+16(SB)/4, $0x00000000
+DATA k<>+20(SB)/4, $0x00000000
+DATA k<>+24(SB)/4, $0x00000000
+DATA k<>+28(SB)/4, $0x00000000
 DATA k<>+32(SB)/4, $0x05040100
 DATA k<>+36(SB)/4, $0x0d0c0908
 DATA k<>+40(SB)/4, $0x00000000

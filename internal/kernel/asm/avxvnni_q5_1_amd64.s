@@ -55,8 +55,8 @@ l3:
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
-	PREFETCHT0 64(R9)
 	VMOVUPS Y6, 0(R8)
+	PREFETCHT0 64(R9)
 	VPERM2I128 $49, Y7, Y3, Y3
 	VMOVUPS Y3, 32(R8)
 	VPERM2I128 $32, Y5, Y1, Y3
@@ -71,211 +71,6 @@ l3:
 	VMOVUPS Y1, 192(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 224(R8)
-	VMOVUPS 128(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
-	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 192(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 32(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 96(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	PREFETCHT0 128(R9)
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 64(R8), Y8
-	VPSLLD $4, Y8, Y9
-	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y2, Y2
-	PREFETCHT0 192(R9)
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	VMOVUPS 0(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 0(R8), Y15
-	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y9
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l6
-l5:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	VXORPS Y13, Y13, Y13
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
-	VBROADCASTSS 32(SI), Y14
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
-	VFMADD213PS 0(R11), Y14, Y10
-	VBROADCASTSS 36(SI), Y14
-	VFMADD231PS Y14, Y9, Y10
-	VMOVUPS Y10, 0(R11)
-	VBROADCASTSS 72(SI), Y10
-	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 32(R11), Y10, Y11
-	VBROADCASTSS 76(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 32(R11)
-	VBROADCASTSS 112(SI), Y10
-	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 64(R11), Y10, Y11
-	VBROADCASTSS 116(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 64(R11)
-	VBROADCASTSS 152(SI), Y10
-	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 96(R11), Y10, Y11
-	VBROADCASTSS 156(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l5
-l6:
-	CMPQ R10, $1
-	JLT l8
-l7:
-	VXORPS Y10, Y10, Y10
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 32(SI), Y11
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
-	VFMADD213PS 0(R11), Y11, Y10
-	VBROADCASTSS 36(SI), Y11
-	VFMADD231PS Y11, Y9, Y10
-	VMOVUPS Y10, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l7
-l8:
-	// group 2 of 8
 	VMOVUPS 32(BX), Y0
 	VMOVUPS 32(BX)(CX*1), Y1
 	VMOVUPS 32(BX)(CX*2), Y2
@@ -292,8 +87,8 @@ l8:
 	LEAQ 0(BX)(CX*4), R10
 	VMOVUPS 32(R10)(CX*1), Y5
 	VMOVUPS 32(BX)(DI*2), Y6
+	PREFETCHT0 128(R9)
 	LEAQ 0(BX)(CX*4), R10
-	PREFETCHT0 256(R9)
 	VMOVUPS 32(R10)(DI*1), Y7
 	VPUNPCKLDQ Y5, Y2, Y8
 	VPUNPCKHDQ Y5, Y2, Y2
@@ -319,218 +114,13 @@ l8:
 	VMOVUPS Y1, 448(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 480(R8)
-	VMOVUPS 256(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
-	VPSRLD $4, Y0, Y0
-	PREFETCHT0 320(R9)
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 320(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 384(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 448(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 224(R8), Y8
-	VPSLLD $4, Y8, Y9
-	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	PREFETCHT0 384(R9)
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	VMOVUPS 160(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 160(R8), Y15
-	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y9
-	MOVQ tokens+40(FP), R10
-	LEAQ 0(AX), R11
-	CMPQ R10, $4
-	JLT l10
-l9:
-	PREFETCHT0 1024(SI)
-	PREFETCHT0 1088(SI)
-	PREFETCHT0 1152(SI)
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	VXORPS Y13, Y13, Y13
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
-	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
-	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
-	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
-	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
-	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
-	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
-	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
-	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 56(SI), Y15
-	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
-	VBROADCASTSS 96(SI), Y15
-	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
-	VBROADCASTSS 136(SI), Y15
-	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
-	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
-	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
-	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
-	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
-	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
-	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
-	VBROADCASTSS 32(SI), Y14
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
-	VFMADD213PS 0(R11), Y14, Y10
-	VBROADCASTSS 36(SI), Y14
-	VFMADD231PS Y14, Y9, Y10
-	VMOVUPS Y10, 0(R11)
-	VBROADCASTSS 72(SI), Y10
-	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 32(R11), Y10, Y11
-	VBROADCASTSS 76(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 32(R11)
-	VBROADCASTSS 112(SI), Y10
-	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 64(R11), Y10, Y11
-	VBROADCASTSS 116(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 64(R11)
-	VBROADCASTSS 152(SI), Y10
-	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
-	VFMADD213PS 96(R11), Y10, Y11
-	VBROADCASTSS 156(SI), Y10
-	VFMADD231PS Y10, Y9, Y11
-	VMOVUPS Y11, 96(R11)
-	LEAQ 160(SI), SI
-	LEAQ 128(R11), R11
-	LEAQ -4(R10), R10
-	CMPQ R10, $4
-	JGE l9
-l10:
-	CMPQ R10, $1
-	JLT l12
-l11:
-	VXORPS Y10, Y10, Y10
-	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
-	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
-	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
-	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
-	VBROADCASTSS 16(SI), Y15
-	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
-	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
-	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
-	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
-	VBROADCASTSS 32(SI), Y11
-	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
-	VFMADD213PS 0(R11), Y11, Y10
-	VBROADCASTSS 36(SI), Y11
-	VFMADD231PS Y11, Y9, Y10
-	VMOVUPS Y10, 0(R11)
-	LEAQ 40(SI), SI
-	LEAQ 32(R11), R11
-	LEAQ -1(R10), R10
-	CMPQ R10, $1
-	JGE l11
-l12:
-	// group 3 of 8
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 64(BX)(CX*1), Y1
 	VMOVUPS 64(BX)(CX*2), Y2
+	PREFETCHT0 192(R9)
 	VMOVUPS 64(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
 	VPUNPCKHDQ Y1, Y0, Y0
-	PREFETCHT0 448(R9)
 	VPUNPCKLDQ Y3, Y2, Y1
 	VPUNPCKHDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y1, Y4, Y3
@@ -558,9 +148,9 @@ l12:
 	VPERM2I128 $32, Y5, Y1, Y3
 	VMOVUPS Y3, 576(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
+	PREFETCHT0 256(R9)
 	VMOVUPS Y1, 608(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
-	PREFETCHT0 512(R9)
 	VMOVUPS Y1, 640(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
 	VMOVUPS Y1, 672(R8)
@@ -568,72 +158,75 @@ l12:
 	VMOVUPS Y1, 704(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 736(R8)
-	VMOVUPS 416(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VMOVUPS 128(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 480(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 512(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 576(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 352(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 192(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 32(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 96(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 64(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	PREFETCHT0 576(R9)
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	PREFETCHT0 320(R9)
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	PREFETCHT0 640(R9)
-	VMOVUPS 288(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	PREFETCHT0 384(R9)
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
+	VMOVUPS 0(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 288(R8), Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 0(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l14
-l13:
+	JLT l6
+l5:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -642,37 +235,37 @@ l13:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -682,53 +275,53 @@ l13:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -737,31 +330,31 @@ l13:
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l13
-l14:
+	JGE l5
+l6:
 	CMPQ R10, $1
-	JLT l16
-l15:
+	JLT l8
+l7:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -770,74 +363,78 @@ l15:
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l15
-l16:
-	// group 4 of 8
-	VMOVUPS 544(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	JGE l7
+l8:
+	// group 2 of 8
+	VMOVUPS 256(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 608(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 672(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 736(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 704(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 320(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 384(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 448(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 224(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	PREFETCHT0 704(R9)
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	PREFETCHT0 448(R9)
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	VMOVUPS 640(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	PREFETCHT0 512(R9)
+	VPOR Y7, Y1, Y1
+	VMOVUPS 160(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 640(R8), Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 160(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l18
-l17:
+	JLT l10
+l9:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -846,37 +443,37 @@ l17:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -886,53 +483,53 @@ l17:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -941,31 +538,31 @@ l17:
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l17
-l18:
+	JGE l9
+l10:
 	CMPQ R10, $1
-	JLT l20
-l19:
+	JLT l12
+l11:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -974,10 +571,9 @@ l19:
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l19
-l20:
-	PREFETCHT0 768(R9)
-	// group 5 of 8
+	JGE l11
+l12:
+	// group 3 of 8
 	VMOVUPS 96(BX), Y0
 	VMOVUPS 96(BX)(CX*1), Y1
 	VMOVUPS 96(BX)(CX*2), Y2
@@ -1002,10 +598,10 @@ l20:
 	VPUNPCKHDQ Y7, Y6, Y6
 	VPUNPCKLQDQ Y5, Y8, Y7
 	VPUNPCKHQDQ Y5, Y8, Y5
+	PREFETCHT0 576(R9)
 	VPUNPCKLQDQ Y6, Y2, Y8
 	VPUNPCKHQDQ Y6, Y2, Y2
 	VPERM2I128 $32, Y7, Y3, Y6
-	PREFETCHT0 832(R9)
 	VMOVUPS Y6, 768(R8)
 	VPERM2I128 $49, Y7, Y3, Y3
 	VMOVUPS Y3, 800(R8)
@@ -1021,72 +617,75 @@ l20:
 	VMOVUPS Y1, 960(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 992(R8)
-	VMOVUPS 896(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VMOVUPS 416(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 960(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 800(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 864(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	PREFETCHT0 896(R9)
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 832(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 480(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 512(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	PREFETCHT0 640(R9)
+	VPAND Y1, Y5, Y5
+	VMOVUPS 576(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 352(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	PREFETCHT0 960(R9)
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	VMOVUPS 768(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	PREFETCHT0 704(R9)
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
+	VMOVUPS 288(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 768(R8), Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 288(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l22
-l21:
+	JLT l14
+l13:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -1095,37 +694,37 @@ l21:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1135,53 +734,53 @@ l21:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1190,31 +789,31 @@ l21:
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l21
-l22:
+	JGE l13
+l14:
 	CMPQ R10, $1
-	JLT l24
-l23:
+	JLT l16
+l15:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1223,9 +822,9 @@ l23:
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l23
-l24:
-	// group 6 of 8
+	JGE l15
+l16:
+	// group 4 of 8
 	VMOVUPS 128(BX), Y0
 	VMOVUPS 128(BX)(CX*1), Y1
 	VMOVUPS 128(BX)(CX*2), Y2
@@ -1240,10 +839,10 @@ l24:
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS 128(BX)(CX*4), Y2
 	LEAQ 0(BX)(CX*4), R10
+	PREFETCHT0 768(R9)
 	VMOVUPS 128(R10)(CX*1), Y5
 	VMOVUPS 128(BX)(DI*2), Y6
 	LEAQ 0(BX)(CX*4), R10
-	PREFETCHT0 1024(R9)
 	VMOVUPS 128(R10)(DI*1), Y7
 	VPUNPCKLDQ Y5, Y2, Y8
 	VPUNPCKHDQ Y5, Y2, Y2
@@ -1269,72 +868,75 @@ l24:
 	VMOVUPS Y1, 1216(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 1248(R8)
-	VMOVUPS 1024(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VMOVUPS 544(R8), Y0
+	PREFETCHT0 832(R9)
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	PREFETCHT0 1088(R9)
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 1088(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 1152(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 1216(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 992(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 608(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 672(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 736(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 704(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	PREFETCHT0 1152(R9)
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
-	VMOVUPS 928(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	PREFETCHT0 896(R9)
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
+	VMOVUPS 640(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 928(R8), Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 640(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
 	LEAQ 0(AX), R11
 	CMPQ R10, $4
-	JLT l26
-l25:
+	JLT l18
+l17:
 	PREFETCHT0 1024(SI)
 	PREFETCHT0 1088(SI)
 	PREFETCHT0 1152(SI)
@@ -1343,37 +945,37 @@ l25:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1383,53 +985,53 @@ l25:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1438,31 +1040,31 @@ l25:
 	LEAQ 128(R11), R11
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l25
-l26:
+	JGE l17
+l18:
 	CMPQ R10, $1
-	JLT l28
-l27:
+	JLT l20
+l19:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1471,16 +1073,16 @@ l27:
 	LEAQ 32(R11), R11
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l27
-l28:
-	// group 7 of 8
+	JGE l19
+l20:
+	// group 5 of 8
 	VMOVUPS 160(BX), Y0
 	VMOVUPS 160(BX)(CX*1), Y1
 	VMOVUPS 160(BX)(CX*2), Y2
+	PREFETCHT0 960(R9)
 	VMOVUPS 160(BX)(DI*1), Y3
 	VPUNPCKLDQ Y1, Y0, Y4
 	VPUNPCKHDQ Y1, Y0, Y0
-	PREFETCHT0 1216(R9)
 	VPUNPCKLDQ Y3, Y2, Y1
 	VPUNPCKHDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y1, Y4, Y3
@@ -1508,9 +1110,9 @@ l28:
 	VPERM2I128 $32, Y5, Y1, Y3
 	VMOVUPS Y3, 1344(R8)
 	VPERM2I128 $49, Y5, Y1, Y1
+	PREFETCHT0 1024(R9)
 	VMOVUPS Y1, 1376(R8)
 	VPERM2I128 $32, Y8, Y4, Y1
-	PREFETCHT0 1280(R9)
 	VMOVUPS Y1, 1408(R8)
 	VPERM2I128 $49, Y8, Y4, Y1
 	VMOVUPS Y1, 1440(R8)
@@ -1518,65 +1120,484 @@ l28:
 	VMOVUPS Y1, 1472(R8)
 	VPERM2I128 $49, Y2, Y0, Y0
 	VMOVUPS Y0, 1504(R8)
-	VMOVUPS 1184(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VMOVUPS 896(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 1248(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 1280(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 1344(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 1120(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 960(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 800(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 864(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 832(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	PREFETCHT0 1344(R9)
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	PREFETCHT0 1088(R9)
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	PREFETCHT0 1152(R9)
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
+	VMOVUPS 768(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 768(R8), Y15
+	VPSRLD $16, Y15, Y9
+	VPSHUFB k<>+192(SB), Y9, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y9
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l22
+l21:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	VBROADCASTSS 32(SI), Y14
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y14, Y7, Y14
+	VFMADD213PS 0(R11), Y14, Y10
+	VBROADCASTSS 36(SI), Y14
+	VFMADD231PS Y14, Y9, Y10
+	VMOVUPS Y10, 0(R11)
+	VBROADCASTSS 72(SI), Y10
+	VCVTDQ2PS Y11, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 32(R11), Y10, Y11
+	VBROADCASTSS 76(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 32(R11)
+	VBROADCASTSS 112(SI), Y10
+	VCVTDQ2PS Y12, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 64(R11), Y10, Y11
+	VBROADCASTSS 116(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 64(R11)
+	VBROADCASTSS 152(SI), Y10
+	VCVTDQ2PS Y13, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 96(R11), Y10, Y11
+	VBROADCASTSS 156(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l21
+l22:
+	CMPQ R10, $1
+	JLT l24
+l23:
+	VXORPS Y10, Y10, Y10
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 32(SI), Y11
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y11, Y7, Y11
+	VFMADD213PS 0(R11), Y11, Y10
+	VBROADCASTSS 36(SI), Y11
+	VFMADD231PS Y11, Y9, Y10
+	VMOVUPS Y10, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l23
+l24:
+	// group 6 of 8
+	VMOVUPS 1024(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
+	VPSRLD $4, Y0, Y0
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1088(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1152(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1216(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 992(R8), Y7
+	VPSLLD $4, Y7, Y9
+	VPSHUFB k<>+32(SB), Y9, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	PREFETCHT0 1216(R9)
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y2, Y2
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	PREFETCHT0 1280(R9)
+	VPOR Y7, Y1, Y1
+	VMOVUPS 928(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y7
+	VMOVUPS 928(R8), Y15
+	VPSRLD $16, Y15, Y9
+	VPSHUFB k<>+192(SB), Y9, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y9
+	MOVQ tokens+40(FP), R10
+	LEAQ 0(AX), R11
+	CMPQ R10, $4
+	JLT l26
+l25:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1088(SI)
+	PREFETCHT0 1152(SI)
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 40(SI), Y15
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	VBROADCASTSS 80(SI), Y15
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	VBROADCASTSS 120(SI), Y15
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 44(SI), Y15
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	VBROADCASTSS 84(SI), Y15
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	VBROADCASTSS 124(SI), Y15
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 48(SI), Y15
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	VBROADCASTSS 88(SI), Y15
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	VBROADCASTSS 128(SI), Y15
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 52(SI), Y15
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
+	VBROADCASTSS 92(SI), Y15
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
+	VBROADCASTSS 132(SI), Y15
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 56(SI), Y15
+	LONG $0x507d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm0,%ymm11
+	VBROADCASTSS 96(SI), Y15
+	LONG $0x507d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm12
+	VBROADCASTSS 136(SI), Y15
+	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 60(SI), Y15
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	VBROADCASTSS 100(SI), Y15
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	VBROADCASTSS 140(SI), Y15
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 64(SI), Y15
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	VBROADCASTSS 104(SI), Y15
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	VBROADCASTSS 144(SI), Y15
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 68(SI), Y15
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	VBROADCASTSS 108(SI), Y15
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	VBROADCASTSS 148(SI), Y15
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	VBROADCASTSS 32(SI), Y14
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y14, Y7, Y14
+	VFMADD213PS 0(R11), Y14, Y10
+	VBROADCASTSS 36(SI), Y14
+	VFMADD231PS Y14, Y9, Y10
+	VMOVUPS Y10, 0(R11)
+	VBROADCASTSS 72(SI), Y10
+	VCVTDQ2PS Y11, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 32(R11), Y10, Y11
+	VBROADCASTSS 76(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 32(R11)
+	VBROADCASTSS 112(SI), Y10
+	VCVTDQ2PS Y12, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 64(R11), Y10, Y11
+	VBROADCASTSS 116(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 64(R11)
+	VBROADCASTSS 152(SI), Y10
+	VCVTDQ2PS Y13, Y11
+	VMULPS Y10, Y7, Y10
+	VFMADD213PS 96(R11), Y10, Y11
+	VBROADCASTSS 156(SI), Y10
+	VFMADD231PS Y10, Y9, Y11
+	VMOVUPS Y11, 96(R11)
+	LEAQ 160(SI), SI
+	LEAQ 128(R11), R11
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JGE l25
+l26:
+	CMPQ R10, $1
+	JLT l28
+l27:
+	VXORPS Y10, Y10, Y10
+	VBROADCASTSS 0(SI), Y15
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	VBROADCASTSS 4(SI), Y15
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	VBROADCASTSS 8(SI), Y15
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	VBROADCASTSS 12(SI), Y15
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
+	VBROADCASTSS 16(SI), Y15
+	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
+	VBROADCASTSS 20(SI), Y15
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	VBROADCASTSS 24(SI), Y15
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	VBROADCASTSS 28(SI), Y15
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	VBROADCASTSS 32(SI), Y11
+	VCVTDQ2PS Y10, Y10
+	VMULPS Y11, Y7, Y11
+	VFMADD213PS 0(R11), Y11, Y10
+	VBROADCASTSS 36(SI), Y11
+	VFMADD231PS Y11, Y9, Y10
+	VMOVUPS Y10, 0(R11)
+	LEAQ 40(SI), SI
+	LEAQ 32(R11), R11
+	LEAQ -1(R10), R10
+	CMPQ R10, $1
+	JGE l27
+l28:
+	// group 7 of 8
+	VMOVUPS 1184(R8), Y0
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
+	VPSRLD $4, Y0, Y0
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1248(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1280(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1344(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 1120(R8), Y7
+	VPSLLD $4, Y7, Y9
+	VPSHUFB k<>+32(SB), Y9, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
+	PREFETCHT0 1344(R9)
+	VPOR Y10, Y2, Y2
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
+	VMOVUPS 1056(R8), Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
+	VPERMQ $8, Y15, Y15
+	VCVTPH2PS X15, Y7
 	PREFETCHT0 1408(R9)
 	VMOVUPS 1056(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
-	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
-	VMOVUPS 1056(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
@@ -1592,37 +1613,37 @@ l29:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1632,53 +1653,53 @@ l29:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1694,24 +1715,24 @@ l30:
 l31:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1724,63 +1745,66 @@ l31:
 l32:
 	// group 8 of 8
 	VMOVUPS 1312(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 1376(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 1440(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 1504(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 1472(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 1376(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 1440(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 1504(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 1472(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	PREFETCHT0 1472(R9)
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
+	VPSHUFB k<>+32(SB), Y7, Y10
+	PREFETCHT0 1472(R9)
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
 	VMOVUPS 1408(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 1408(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
@@ -1796,37 +1820,37 @@ l33:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -1836,53 +1860,53 @@ l33:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -1898,24 +1922,24 @@ l34:
 l35:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -1974,8 +1998,8 @@ l37:
 	VPUNPCKLDQ Y3, Y2, Y1
 	VPUNPCKHDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y1, Y4, Y3
-	PREFETCHT0 64(R9)
 	VPUNPCKHQDQ Y1, Y4, Y1
+	PREFETCHT0 64(R9)
 	VPUNPCKLQDQ Y2, Y0, Y4
 	VPUNPCKHQDQ Y2, Y0, Y0
 	VMOVUPS Y3, 128(R8)
@@ -1983,63 +2007,66 @@ l37:
 	VMOVUPS Y4, 192(R8)
 	VMOVUPS Y0, 224(R8)
 	VMOVUPS 64(R8), Y0
-	VPAND k<>+0(SB), Y0, Y1
+	VBROADCASTSS k<>+0(SB), Y1
+	VPAND Y1, Y0, Y2
 	VPSRLD $4, Y0, Y0
-	VPAND k<>+0(SB), Y0, Y0
-	VMOVUPS 96(R8), Y2
-	VPAND k<>+0(SB), Y2, Y3
-	VPSRLD $4, Y2, Y2
-	VPAND k<>+0(SB), Y2, Y2
-	VMOVUPS 192(R8), Y4
-	VPAND k<>+0(SB), Y4, Y5
-	VPSRLD $4, Y4, Y4
-	VPAND k<>+0(SB), Y4, Y4
-	VMOVUPS 224(R8), Y6
-	VPAND k<>+0(SB), Y6, Y7
-	VPSRLD $4, Y6, Y6
-	VPAND k<>+0(SB), Y6, Y6
-	VMOVUPS 32(R8), Y8
-	VPSLLD $4, Y8, Y9
+	VPAND Y1, Y0, Y0
+	VMOVUPS 96(R8), Y3
+	VPAND Y1, Y3, Y4
+	VPSRLD $4, Y3, Y3
+	VPAND Y1, Y3, Y3
+	VMOVUPS 192(R8), Y5
+	VPAND Y1, Y5, Y6
+	VPSRLD $4, Y5, Y5
+	VPAND Y1, Y5, Y5
+	VMOVUPS 224(R8), Y7
+	VPAND Y1, Y7, Y8
+	VPSRLD $4, Y7, Y7
+	VPAND Y1, Y7, Y1
+	VMOVUPS 32(R8), Y7
+	VPSLLD $4, Y7, Y9
 	VPSHUFB k<>+32(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y1, Y1
-	VPSHUFB k<>+32(SB), Y8, Y10
-	PREFETCHT0 128(R9)
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y3, Y3
-	VPSHUFB k<>+128(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y5, Y5
-	VPSHUFB k<>+128(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y7, Y7
-	VPSHUFB k<>+160(SB), Y9, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
-	VPOR Y10, Y0, Y0
-	VPSHUFB k<>+160(SB), Y8, Y10
-	VPAND k<>+64(SB), Y10, Y10
-	VPMINUB k<>+96(SB), Y10, Y10
+	VBROADCASTSS k<>+64(SB), Y11
+	VPAND Y11, Y10, Y10
+	VBROADCASTSS k<>+68(SB), Y12
+	VPMINUB Y12, Y10, Y10
 	VPOR Y10, Y2, Y2
-	VPSHUFB k<>+192(SB), Y9, Y9
-	VPAND k<>+64(SB), Y9, Y9
-	VPMINUB k<>+96(SB), Y9, Y9
-	VPOR Y9, Y4, Y4
-	VPSHUFB k<>+192(SB), Y8, Y8
-	VPAND k<>+64(SB), Y8, Y8
-	VPMINUB k<>+96(SB), Y8, Y8
-	VPOR Y8, Y6, Y6
+	PREFETCHT0 128(R9)
+	VPSHUFB k<>+32(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y4, Y4
+	VPSHUFB k<>+96(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y6, Y6
+	VPSHUFB k<>+96(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y8, Y8
+	VPSHUFB k<>+128(SB), Y9, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y0, Y0
+	VPSHUFB k<>+128(SB), Y7, Y10
+	VPAND Y11, Y10, Y10
+	VPMINUB Y12, Y10, Y10
+	VPOR Y10, Y3, Y3
+	VPSHUFB k<>+160(SB), Y9, Y9
+	VPAND Y11, Y9, Y9
+	VPMINUB Y12, Y9, Y9
+	VPOR Y9, Y5, Y5
+	VPSHUFB k<>+160(SB), Y7, Y7
+	VPAND Y11, Y7, Y7
+	VPMINUB Y12, Y7, Y7
+	VPOR Y7, Y1, Y1
 	VMOVUPS 0(R8), Y15
-	VPSHUFB k<>+224(SB), Y15, Y15
+	VPSHUFB k<>+192(SB), Y15, Y15
 	VPERMQ $8, Y15, Y15
-	VCVTPH2PS X15, Y8
+	VCVTPH2PS X15, Y7
 	VMOVUPS 0(R8), Y15
 	VPSRLD $16, Y15, Y9
-	VPSHUFB k<>+224(SB), Y9, Y15
+	VPSHUFB k<>+192(SB), Y9, Y15
 	VPERMQ $8, Y15, Y15
 	VCVTPH2PS X15, Y9
 	MOVQ tokens+40(FP), R10
@@ -2055,37 +2082,37 @@ l39:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 40(SI), Y15
-	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
+	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
 	VBROADCASTSS 80(SI), Y15
-	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
+	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
 	VBROADCASTSS 120(SI), Y15
-	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
+	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 44(SI), Y15
-	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
+	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
 	VBROADCASTSS 84(SI), Y15
-	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
+	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
 	VBROADCASTSS 124(SI), Y15
-	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
+	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 48(SI), Y15
-	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
+	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
 	VBROADCASTSS 88(SI), Y15
-	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
+	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
 	VBROADCASTSS 128(SI), Y15
-	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
+	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 52(SI), Y15
-	LONG $0x504542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm7,%ymm11
+	LONG $0x503d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm8,%ymm11
 	VBROADCASTSS 92(SI), Y15
-	LONG $0x504542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm12
+	LONG $0x503d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm12
 	VBROADCASTSS 132(SI), Y15
-	LONG $0x504542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm7,%ymm13
+	LONG $0x503d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm8,%ymm13
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 56(SI), Y15
@@ -2095,53 +2122,53 @@ l39:
 	VBROADCASTSS 136(SI), Y15
 	LONG $0x507d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm0,%ymm13
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 60(SI), Y15
-	LONG $0x506d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm2,%ymm11
+	LONG $0x506542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm3,%ymm11
 	VBROADCASTSS 100(SI), Y15
-	LONG $0x506d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm12
+	LONG $0x506542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm12
 	VBROADCASTSS 140(SI), Y15
-	LONG $0x506d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm2,%ymm13
+	LONG $0x506542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm3,%ymm13
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 64(SI), Y15
-	LONG $0x505d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm4,%ymm11
+	LONG $0x505542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm5,%ymm11
 	VBROADCASTSS 104(SI), Y15
-	LONG $0x505d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm12
+	LONG $0x505542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm12
 	VBROADCASTSS 144(SI), Y15
-	LONG $0x505d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm4,%ymm13
+	LONG $0x505542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm5,%ymm13
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 68(SI), Y15
-	LONG $0x504d42c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm6,%ymm11
+	LONG $0x507542c4; BYTE $0xdf // {vex} vpdpbusd %ymm15,%ymm1,%ymm11
 	VBROADCASTSS 108(SI), Y15
-	LONG $0x504d42c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm12
+	LONG $0x507542c4; BYTE $0xe7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm12
 	VBROADCASTSS 148(SI), Y15
-	LONG $0x504d42c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm6,%ymm13
+	LONG $0x507542c4; BYTE $0xef // {vex} vpdpbusd %ymm15,%ymm1,%ymm13
 	VBROADCASTSS 32(SI), Y14
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y14, Y8, Y14
+	VMULPS Y14, Y7, Y14
 	VFMADD213PS 0(R11), Y14, Y10
 	VBROADCASTSS 36(SI), Y14
 	VFMADD231PS Y14, Y9, Y10
 	VMOVUPS Y10, 0(R11)
 	VBROADCASTSS 72(SI), Y10
 	VCVTDQ2PS Y11, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 32(R11), Y10, Y11
 	VBROADCASTSS 76(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 32(R11)
 	VBROADCASTSS 112(SI), Y10
 	VCVTDQ2PS Y12, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 64(R11), Y10, Y11
 	VBROADCASTSS 116(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
 	VMOVUPS Y11, 64(R11)
 	VBROADCASTSS 152(SI), Y10
 	VCVTDQ2PS Y13, Y11
-	VMULPS Y10, Y8, Y10
+	VMULPS Y10, Y7, Y10
 	VFMADD213PS 96(R11), Y10, Y11
 	VBROADCASTSS 156(SI), Y10
 	VFMADD231PS Y10, Y9, Y11
@@ -2157,24 +2184,24 @@ l40:
 l41:
 	VXORPS Y10, Y10, Y10
 	VBROADCASTSS 0(SI), Y15
-	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
+	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
 	VBROADCASTSS 4(SI), Y15
-	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
+	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
 	VBROADCASTSS 8(SI), Y15
-	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
+	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
 	VBROADCASTSS 12(SI), Y15
-	LONG $0x504542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm7,%ymm10
+	LONG $0x503d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm8,%ymm10
 	VBROADCASTSS 16(SI), Y15
 	LONG $0x507d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm0,%ymm10
 	VBROADCASTSS 20(SI), Y15
-	LONG $0x506d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm2,%ymm10
+	LONG $0x506542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm3,%ymm10
 	VBROADCASTSS 24(SI), Y15
-	LONG $0x505d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm4,%ymm10
+	LONG $0x505542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm5,%ymm10
 	VBROADCASTSS 28(SI), Y15
-	LONG $0x504d42c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm6,%ymm10
+	LONG $0x507542c4; BYTE $0xd7 // {vex} vpdpbusd %ymm15,%ymm1,%ymm10
 	VBROADCASTSS 32(SI), Y11
 	VCVTDQ2PS Y10, Y10
-	VMULPS Y11, Y8, Y11
+	VMULPS Y11, Y7, Y11
 	VFMADD213PS 0(R11), Y11, Y10
 	VBROADCASTSS 36(SI), Y11
 	VFMADD231PS Y11, Y9, Y10
@@ -2195,13 +2222,13 @@ l38:
 	RET
 
 DATA k<>+0(SB)/4, $0x0f0f0f0f
-DATA k<>+4(SB)/4, $0x0f0f0f0f
-DATA k<>+8(SB)/4, $0x0f0f0f0f
-DATA k<>+12(SB)/4, $0x0f0f0f0f
-DATA k<>+16(SB)/4, $0x0f0f0f0f
-DATA k<>+20(SB)/4, $0x0f0f0f0f
-DATA k<>+24(SB)/4, $0x0f0f0f0f
-DATA k<>+28(SB)/4, $0x0f0f0f0f
+DATA k<>+4(SB)/4, $0x00000000
+DATA k<>+8(SB)/4, $0x00000000
+DATA k<>+12(SB)/4, $0x00000000
+DATA k<>+16(SB)/4, $0x00000000
+DATA k<>+20(SB)/4, $0x00000000
+DATA k<>+24(SB)/4, $0x00000000
+DATA k<>+28(SB)/4, $0x00000000
 DATA k<>+32(SB)/4, $0x00000000
 DATA k<>+36(SB)/4, $0x04040404
 DATA k<>+40(SB)/4, $0x08080808
@@ -2211,51 +2238,43 @@ DATA k<>+52(SB)/4, $0x04040404
 DATA k<>+56(SB)/4, $0x08080808
 DATA k<>+60(SB)/4, $0x0c0c0c0c
 DATA k<>+64(SB)/4, $0x80402010
-DATA k<>+68(SB)/4, $0x80402010
-DATA k<>+72(SB)/4, $0x80402010
-DATA k<>+76(SB)/4, $0x80402010
-DATA k<>+80(SB)/4, $0x80402010
-DATA k<>+84(SB)/4, $0x80402010
-DATA k<>+88(SB)/4, $0x80402010
-DATA k<>+92(SB)/4, $0x80402010
-DATA k<>+96(SB)/4, $0x10101010
-DATA k<>+100(SB)/4, $0x10101010
-DATA k<>+104(SB)/4, $0x10101010
-DATA k<>+108(SB)/4, $0x10101010
-DATA k<>+112(SB)/4, $0x10101010
-DATA k<>+116(SB)/4, $0x10101010
-DATA k<>+120(SB)/4, $0x10101010
-DATA k<>+124(SB)/4, $0x10101010
-DATA k<>+128(SB)/4, $0x01010101
-DATA k<>+132(SB)/4, $0x05050505
-DATA k<>+136(SB)/4, $0x09090909
-DATA k<>+140(SB)/4, $0x0d0d0d0d
-DATA k<>+144(SB)/4, $0x01010101
-DATA k<>+148(SB)/4, $0x05050505
-DATA k<>+152(SB)/4, $0x09090909
-DATA k<>+156(SB)/4, $0x0d0d0d0d
-DATA k<>+160(SB)/4, $0x02020202
-DATA k<>+164(SB)/4, $0x06060606
-DATA k<>+168(SB)/4, $0x0a0a0a0a
-DATA k<>+172(SB)/4, $0x0e0e0e0e
-DATA k<>+176(SB)/4, $0x02020202
-DATA k<>+180(SB)/4, $0x06060606
-DATA k<>+184(SB)/4, $0x0a0a0a0a
-DATA k<>+188(SB)/4, $0x0e0e0e0e
-DATA k<>+192(SB)/4, $0x03030303
-DATA k<>+196(SB)/4, $0x07070707
-DATA k<>+200(SB)/4, $0x0b0b0b0b
-DATA k<>+204(SB)/4, $0x0f0f0f0f
-DATA k<>+208(SB)/4, $0x03030303
-DATA k<>+212(SB)/4, $0x07070707
-DATA k<>+216(SB)/4, $0x0b0b0b0b
-DATA k<>+220(SB)/4, $0x0f0f0f0f
-DATA k<>+224(SB)/4, $0x05040100
-DATA k<>+228(SB)/4, $0x0d0c0908
-DATA k<>+232(SB)/4, $0x00000000
-DATA k<>+236(SB)/4, $0x00000000
-DATA k<>+240(SB)/4, $0x05040100
-DATA k<>+244(SB)/4, $0x0d0c0908
-DATA k<>+248(SB)/4, $0x00000000
-DATA k<>+252(SB)/4, $0x00000000
-GLOBL k<>(SB), RODATA|NOPTR, $256
+DATA k<>+68(SB)/4, $0x10101010
+DATA k<>+72(SB)/4, $0x00000000
+DATA k<>+76(SB)/4, $0x00000000
+DATA k<>+80(SB)/4, $0x00000000
+DATA k<>+84(SB)/4, $0x00000000
+DATA k<>+88(SB)/4, $0x00000000
+DATA k<>+92(SB)/4, $0x00000000
+DATA k<>+96(SB)/4, $0x01010101
+DATA k<>+100(SB)/4, $0x05050505
+DATA k<>+104(SB)/4, $0x09090909
+DATA k<>+108(SB)/4, $0x0d0d0d0d
+DATA k<>+112(SB)/4, $0x01010101
+DATA k<>+116(SB)/4, $0x05050505
+DATA k<>+120(SB)/4, $0x09090909
+DATA k<>+124(SB)/4, $0x0d0d0d0d
+DATA k<>+128(SB)/4, $0x02020202
+DATA k<>+132(SB)/4, $0x06060606
+DATA k<>+136(SB)/4, $0x0a0a0a0a
+DATA k<>+140(SB)/4, $0x0e0e0e0e
+DATA k<>+144(SB)/4, $0x02020202
+DATA k<>+148(SB)/4, $0x06060606
+DATA k<>+152(SB)/4, $0x0a0a0a0a
+DATA k<>+156(SB)/4, $0x0e0e0e0e
+DATA k<>+160(SB)/4, $0x03030303
+DATA k<>+164(SB)/4, $0x07070707
+DATA k<>+168(SB)/4, $0x0b0b0b0b
+DATA k<>+172(SB)/4, $0x0f0f0f0f
+DATA k<>+176(SB)/4, $0x03030303
+DATA k<>+180(SB)/4, $0x07070707
+DATA k<>+184(SB)/4, $0x0b0b0b0b
+DATA k<>+188(SB)/4, $0x0f0f0f0f
+DATA k<>+192(SB)/4, $0x05040100
+DATA k<>+196(SB)/4, $0x0d0c0908
+DATA k<>+200(SB)/4, $0x00000000
+DATA k<>+204(SB)/4, $0x00000000
+DATA k<>+208(SB)/4, $0x05040100
+DATA k<>+212(SB)/4, $0x0d0c0908
+DATA k<>+216(SB)/4, $0x00000000
+DATA k<>+220(SB)/4, $0x00000000
+GLOBL k<>(SB), RODATA|NOPTR, $224
