@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/godwit/godwit/internal/kernel"
 	"github.com/godwit/godwit/quant"
 )
 
@@ -62,26 +63,22 @@ func TestDegenerateBlocksStayClose(t *testing.T) {
 func TestWrittenCodesDecodeByTheReadScales(t *testing.T) {
 	for _, typ := range blockTypes {
 		want, size := recorded(t, typ.String()+".blocks"), typ.GroupSize()
-		values, levels, rng := recordedValues(t, typ.String()), typ.Levels(), rand.New(rand.NewPCG(1, 2))
-		scales, mins := make([]float32, len(values)/size), make([]float32, len(values)/size)
-		if err := quant.ReadScales(typ, scales, mins, want); err != nil {
-			t.Fatal(err)
+		values, levels, rng := recordedValues(t, typ.String()), kernel.Format(typ).Levels(), rand.New(rand.NewPCG(1, 2))
+		var scales, mins []float32
+		for data := range slices.Chunk(want, typ.BlockBytes()) {
+			var b kernel.Block
+			b.Unpack(kernel.Format(typ), data)
+			scales, mins = append(scales, b.Scales[:typ.BlockSize()/size]...), append(mins, b.Mins[:typ.BlockSize()/size]...)
 		}
 		codes, blocks := make([]uint8, len(values)), bytes.Clone(want)
 		for i := range codes {
 			codes[i] = uint8(rng.IntN(len(levels)))
 		}
-		if err := quant.WriteCodes(typ, blocks, codes); err != nil {
-			t.Fatal(err)
-		}
+		kernel.PackCodes(kernel.Format(typ), blocks, codes)
 		for i, got := range decoded(t, typ, blocks) {
 			if want := float32(scales[i/size]*float32(levels[codes[i]])) - mins[i/size]; got != want {
 				t.Fatalf("%s: value %d is %g, want %g", typ, i, got, want)
 			}
-		}
-		codes[3] = uint8(len(levels))
-		if quant.WriteCodes(typ, blocks, codes) == nil || quant.ReadScales(typ, scales[1:], mins, want) == nil {
-			t.Errorf("%s: a bad code or size was accepted", typ)
 		}
 	}
 }

@@ -185,3 +185,11 @@ func (t Type) checkSizes(values, bytes int) error {
 	}
 	return nil
 }
+
+// GroupSize returns the number of values that share a scale, or 0 if t is not a decodable block type.
+func (t Type) GroupSize() int {
+	if !t.IsQuantized() {
+		return 0
+	}
+	return kernel.Format(t).Layout().GroupValues
+}

@@ -48,7 +48,7 @@ func (c *calibration) roundMatrix(name string, f *feedback) {
 		}
 		if r.err == nil {
 			r.round(panel, triangles)
-			r.err = r.pack(blocks[panel*side*rowBytes:][:rows*rowBytes], rows)
+			r.pack(blocks[panel*side*rowBytes:][:rows*rowBytes], rows)
 		}
 	})
 	for _, r := range c.rounders {
@@ -144,7 +144,7 @@ func (r *rounder) record(i, row int) {
 	}
 }
 
-func (r *rounder) pack(blocks []byte, rows int) error {
+func (r *rounder) pack(blocks []byte, rows int) {
 	r.scales.write(blocks, rows)
-	return quant.WriteCodes(r.scales.Type, blocks, r.codes[:rows*len(r.order)])
+	kernel.PackCodes(kernel.Format(r.scales.Type), blocks, r.codes[:rows*len(r.order)])
 }

@@ -24,7 +24,7 @@ type scales struct {
 type laneScales struct{ scales, mins [side]float32 }
 
 func (s *scales) reset(t quant.Type, columns int) {
-	s.Type, s.levels, s.hasMins, s.perBlock = t, t.Levels(), kernel.Format(t).Layout().HasOffset, t.BlockSize()/t.GroupSize()
+	s.Type, s.levels, s.hasMins, s.perBlock = t, kernel.Format(t).Levels(), kernel.Format(t).Layout().HasOffset, t.BlockSize()/t.GroupSize()
 	s.groups, s.blocks = make([]laneScales, columns/t.GroupSize()), make([]laneScales, columns/t.BlockSize())
 	switch t {
 	case quant.Q6_K:

@@ -23,12 +23,12 @@ type search struct {
 
 func (s *search) reset(t quant.Type, columns int) {
 	s.scales.reset(t, columns)
-	s.allowed = kernel.NewLevels(t.Levels())
-	for code, level := range t.Levels() {
+	s.allowed = kernel.NewLevels(kernel.Format(t).Levels())
+	for code, level := range kernel.Format(t).Levels() {
 		s.codeOf[uint8(level)] = uint8(code)
 	}
 	// More tries or wider limits than these lower the loss by under 1%.
-	perRoot := float32(1 / math.Sqrt(float64(len(t.Levels())-1)))
+	perRoot := float32(1 / math.Sqrt(float64(len(kernel.Format(t).Levels())-1)))
 	if s.tries, s.inside, s.outside = 24, 0.25*perRoot, 0.45*perRoot; s.scales.hasMins {
 		s.tries, s.inside, s.outside = 64, 0.18*perRoot, 0.28*perRoot
 	}

@@ -49,6 +49,9 @@ func (m *Matmul) Tile(sums []float32, weights []byte, rowBytes int, in Input, sc
 	_ = in.Data[m.InputBytes(in.Tokens, in.Depth)-1]
 	if m.native != nil {
 		ahead := uintptr(unsafe.Pointer(unsafe.SliceData(next)))
+		if m.TileRows <= 8 {
+			ahead += 2 << 10 // so small a tile takes less time than memory does to answer
+		}
 		m.native.Tile(&sums[0], &weights[0], rowBytes, blocks, &in.Data[0], in.Tokens, &scratch[0], ahead)
 		return
 	}
