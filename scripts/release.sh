@@ -14,7 +14,7 @@ for target in {linux,darwin,windows}/{amd64,arm64}; do
 	# Vulkan needs cgo, and so a C compiler for the target.
 	cgo=0
 	[ "$target" != linux/amd64 ] || cgo=1
-	CGO_ENABLED=$cgo GOOS="${target%/*}" GOARCH="${target#*/}" go build -trimpath -ldflags=-s -o "$work/$name/" ./cmd/godwit
+	CGO_ENABLED=$cgo GOOS="${target%/*}" GOARCH="${target#*/}" go build -buildvcs=true -trimpath -ldflags=-s -o "$work/$name/" ./cmd/godwit
 	cp -r LICENSE README.md docs "$work/$name"
 	if [ "${target%/*}" = windows ]; then
 		(cd "$work" && zip -qr - "$name") >"$out/$name.zip"
