@@ -14,7 +14,7 @@ type transcribeSettings struct {
 const DefaultBeamSize = 5
 
 func newTranscribeSettings(options []TranscribeOption) *transcribeSettings {
-	s := &transcribeSettings{Options: speech.Options{Beams: DefaultBeamSize}}
+	s := &transcribeSettings{Beams: DefaultBeamSize}
 	for _, option := range options {
 		option(s)
 	}

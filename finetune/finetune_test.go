@@ -147,7 +147,7 @@ func TestRefusals(t *testing.T) {
 
 // questions returns ten kinds of question about each of fifteen things, a thing at a time.
 func questions() (all []Example) {
-	for _, thing := range strings.Fields("river piano glacier bicycle library volcano sparrow lantern harbor compass orchard bridge telescope desert bakery") {
+	for thing := range strings.FieldsSeq("river piano glacier bicycle library volcano sparrow lantern harbor compass orchard bridge telescope desert bakery") {
 		for _, form := range []string{
 			"What is a %s?", "Describe a %s.", "Tell me about a %s.", "Why would someone want to see a %s?", "Explain what a %s is to a child.",
 			"Write one sentence about a %s.", "Is a %s useful?", "Where can I find a %s?", "Give me a fact about a %s.", "How big is a %s?",

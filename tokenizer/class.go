@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -35,7 +34,9 @@ func classOf(r rune) class {
 	switch {
 	case r >= 0x4e00 && r <= 0x9fff: // the common Chinese characters, without a search
 		return caseless
-	case unicode.IsLower(r):
+	case r >= rune(unicode17.R16[0].Lo) && unicode.Is(unicode17, r):
+		return other
+	case unicode.IsLower(r) || r == 'ʕ': // which was lower case until Unicode 17
 		return lower
 	case unicode.IsUpper(r) || unicode.IsTitle(r):
 		return upper
@@ -51,9 +52,6 @@ func classOf(r rune) class {
 		return mark
 	case unicode.IsNumber(r):
 		return number
-	}
-	if i := sort.Search(len(unicode16), func(i int) bool { return unicode16[i].last >= r }); i < len(unicode16) && unicode16[i].first <= r {
-		return unicode16[i].class
 	}
 	return other
 }
@@ -84,21 +82,20 @@ func skip(text string, at int, set class) int {
 	}
 }
 
-// unicode16 has the letters, marks and numbers that Hugging Face's patterns know and Go's tables (Unicode 15) don't.
-var unicode16 = []struct {
-	first, last rune
-	class       class
-}{
-	{0x897, 0x897, mark}, {0x1c89, 0x1c89, upper}, {0x1c8a, 0x1c8a, lower}, {0xa7cb, 0xa7cc, upper},
-	{0xa7cd, 0xa7cd, lower}, {0xa7da, 0xa7da, upper}, {0xa7db, 0xa7db, lower}, {0xa7dc, 0xa7dc, upper},
-	{0x105c0, 0x105f3, caseless}, {0x10d40, 0x10d49, number}, {0x10d4a, 0x10d4f, caseless}, {0x10d50, 0x10d65, upper},
-	{0x10d69, 0x10d6d, mark}, {0x10d6f, 0x10d6f, caseless}, {0x10d70, 0x10d85, lower}, {0x10ec2, 0x10ec4, caseless},
-	{0x10efc, 0x10efc, mark}, {0x11380, 0x11389, caseless}, {0x1138b, 0x1138b, caseless}, {0x1138e, 0x1138e, caseless},
-	{0x11390, 0x113b5, caseless}, {0x113b7, 0x113b7, caseless}, {0x113b8, 0x113c0, mark}, {0x113c2, 0x113c2, mark},
-	{0x113c5, 0x113c5, mark}, {0x113c7, 0x113ca, mark}, {0x113cc, 0x113d0, mark}, {0x113d1, 0x113d1, caseless},
-	{0x113d2, 0x113d2, mark}, {0x113d3, 0x113d3, caseless}, {0x113e1, 0x113e2, mark}, {0x116d0, 0x116e3, number},
-	{0x11bc0, 0x11be0, caseless}, {0x11bf0, 0x11bf9, number}, {0x11f5a, 0x11f5a, mark}, {0x13460, 0x143fa, caseless},
-	{0x16100, 0x1611d, caseless}, {0x1611e, 0x1612f, mark}, {0x16130, 0x16139, number}, {0x16d40, 0x16d6c, caseless},
-	{0x16d70, 0x16d79, number}, {0x18cff, 0x18cff, caseless}, {0x1ccf0, 0x1ccf9, number}, {0x1e5d0, 0x1e5ed, caseless},
-	{0x1e5ee, 0x1e5ef, mark}, {0x1e5f0, 0x1e5f0, caseless}, {0x1e5f1, 0x1e5fa, number}, {0x2ebf0, 0x2ee5d, caseless},
+// unicode17 has the letters, marks, numbers and punctuation that Go's tables know, and Hugging Face's patterns don't.
+var unicode17 = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{Lo: 0x88f, Hi: 0x88f, Stride: 1}, {Lo: 0xc5c, Hi: 0xc5c, Stride: 1}, {Lo: 0xcdc, Hi: 0xcdc, Stride: 1},
+		{Lo: 0x1acf, Hi: 0x1add, Stride: 1}, {Lo: 0x1ae0, Hi: 0x1aeb, Stride: 1}, {Lo: 0xa7ce, Hi: 0xa7cf, Stride: 1},
+		{Lo: 0xa7d2, Hi: 0xa7d2, Stride: 1}, {Lo: 0xa7d4, Hi: 0xa7d4, Stride: 1}, {Lo: 0xa7f1, Hi: 0xa7f1, Stride: 1},
+	},
+	R32: []unicode.Range32{
+		{Lo: 0x10940, Hi: 0x10959, Stride: 1}, {Lo: 0x10ec5, Hi: 0x10ec7, Stride: 1}, {Lo: 0x10ed0, Hi: 0x10ed0, Stride: 1},
+		{Lo: 0x10efa, Hi: 0x10efb, Stride: 1}, {Lo: 0x11b60, Hi: 0x11b67, Stride: 1}, {Lo: 0x11db0, Hi: 0x11ddb, Stride: 1},
+		{Lo: 0x11de0, Hi: 0x11de9, Stride: 1}, {Lo: 0x16ea0, Hi: 0x16eb8, Stride: 1}, {Lo: 0x16ebb, Hi: 0x16ed3, Stride: 1},
+		{Lo: 0x16ff2, Hi: 0x16ff6, Stride: 1}, {Lo: 0x187f8, Hi: 0x187ff, Stride: 1}, {Lo: 0x18d09, Hi: 0x18d1e, Stride: 1},
+		{Lo: 0x18d80, Hi: 0x18df2, Stride: 1}, {Lo: 0x1e6c0, Hi: 0x1e6de, Stride: 1}, {Lo: 0x1e6e0, Hi: 0x1e6f5, Stride: 1},
+		{Lo: 0x1e6fe, Hi: 0x1e6ff, Stride: 1}, {Lo: 0x2b73a, Hi: 0x2b73f, Stride: 1}, {Lo: 0x2cea2, Hi: 0x2cead, Stride: 1},
+		{Lo: 0x323b0, Hi: 0x33479, Stride: 1},
+	},
 }

@@ -30,13 +30,13 @@ static int32_t (API *vkWaitForFences)(void *, uint32_t, const void *, uint32_t, 
 
 void *godwit_load(void) {
 #if defined(_WIN32)
-	HMODULE library = LoadLibraryExA("vulkan-1.dll", NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-	lookUp = library ? (void *)GetProcAddress(library, "vkGetInstanceProcAddr") : NULL;
+	HMODULE library = LoadLibraryExA("vulkan-1.dll", nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+	lookUp = library ? (void *)GetProcAddress(library, "vkGetInstanceProcAddr") : nullptr;
 #elif defined(__APPLE__)
 	lookUp = dlsym(RTLD_DEFAULT, "vkGetInstanceProcAddr"); // MoltenVK is linked in
 #else
 	void *library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-	lookUp = library ? dlsym(library, "vkGetInstanceProcAddr") : NULL;
+	lookUp = library ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
 #endif
 	return lookUp;
 }
@@ -60,9 +60,9 @@ void godwit_bind(void *instance) {
 }
 
 int32_t godwit_extensions(void *physical, uint32_t *count, godwit_extension *extensions) {
-	if (physical) return vkEnumerateDeviceExtensionProperties(physical, NULL, count, extensions);
-	int32_t (API *ofInstance)(const char *, uint32_t *, void *) = lookUp(NULL, "vkEnumerateInstanceExtensionProperties");
-	return ofInstance(NULL, count, extensions);
+	if (physical) return vkEnumerateDeviceExtensionProperties(physical, nullptr, count, extensions);
+	int32_t (API *ofInstance)(const char *, uint32_t *, void *) = lookUp(nullptr, "vkEnumerateInstanceExtensionProperties");
+	return ofInstance(nullptr, count, extensions);
 }
 
 void godwit_queue_families(void *physical, uint32_t *count, godwit_queue_family *families) {
@@ -97,19 +97,19 @@ int32_t godwit_create_pipeline(void *device, handle_ref cache, handle_ref layout
 		uint64_t layout, base;
 		int32_t baseIndex;
 	} info = {{29}, 0, {{18}, stage_flags, 0x20 /* compute */, HELD(module), "main", &special}, HELD(layout), 0, -1};
-	return vkCreateComputePipelines(device, HELD(cache), 1, &info, NULL, pipeline);
+	return vkCreateComputePipelines(device, HELD(cache), 1, &info, nullptr, pipeline);
 }
 
 void godwit_bind_uniform(void *device, handle_ref set, uint32_t binding, uint32_t type, handle_ref buffer, uint64_t offset, uint64_t bytes) {
 	uint64_t range[] = {HELD(buffer), offset, bytes};
 	struct { godwit_link link; uint64_t set; uint32_t binding, element, count, type; const void *image, *buffer, *view; } write = {
-		{35}, HELD(set), binding, 0, 1, type, NULL, range, NULL};
-	vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
+		{35}, HELD(set), binding, 0, 1, type, nullptr, range, nullptr};
+	vkUpdateDescriptorSets(device, 1, &write, 0, nullptr);
 }
 
 void godwit_barrier(void *commands, uint32_t from_stages, uint32_t from_access, uint32_t to_stages, uint32_t to_access) {
 	struct { godwit_link link; uint32_t from, to; } barrier = {{46}, from_access, to_access};
-	vkCmdPipelineBarrier(commands, from_stages, to_stages, 0, 1, &barrier, 0, NULL, 0, NULL);
+	vkCmdPipelineBarrier(commands, from_stages, to_stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 
 void godwit_copy(void *commands, handle_ref src, uint64_t src_offset, handle_ref dst, uint64_t dst_offset, uint64_t bytes) {
@@ -120,7 +120,7 @@ void godwit_copy(void *commands, handle_ref src, uint64_t src_offset, handle_ref
 int32_t godwit_submit(void *device, void *queue, void *first, void *second, handle_ref fence) {
 	void *commands[] = {first ? first : second, second};
 	struct { godwit_link link; uint32_t waits; const void *waited, *stages; uint32_t count; const void *commands; uint32_t signals; const void *signalled; } info = {
-		{4}, 0, NULL, NULL, (first != NULL) + (second != NULL), commands, 0, NULL};
+		{4}, 0, nullptr, nullptr, (first != nullptr) + (second != nullptr), commands, 0, nullptr};
 	int32_t result = vkResetFences(device, 1, fence);
 	return result ? result : vkQueueSubmit(queue, 1, &info, HELD(fence));
 }

@@ -3,6 +3,7 @@
 package vulkan
 
 /*
+#cgo CFLAGS: -std=c23
 #cgo linux LDFLAGS: -ldl
 #cgo noescape godwit_submit
 #cgo nocallback godwit_submit

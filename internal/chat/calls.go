@@ -27,7 +27,7 @@ var (
 	// taggedCalls are those of Hermes, Qwen2.5, Qwen3 and SmolLM3.
 	taggedCalls = &callForm{markers: markers{"<tool_call>", "</tool_call>"}, body: jsonBody, exact: true, parse: parseJSONCall}
 	// bareCalls are those of Llama 3.
-	bareCalls = &callForm{markers: markers{open: `{"name"`}, body: jsonBody, exact: true, parse: parseJSONCall}
+	bareCalls = &callForm{open: `{"name"`, body: jsonBody, exact: true, parse: parseJSONCall}
 	// parameterCalls are those of Qwen3.5 and Qwen3-Coder.
 	parameterCalls = &callForm{markers: taggedCalls.markers, body: parameterBody, parse: parseParameters}
 	gemmaCalls     = &callForm{markers: markers{"<|tool_call>", "<tool_call|>"}, quote: `<|"|>`, body: gemmaBody, parse: parseGemmaCall}

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -11,10 +12,8 @@ import (
 func cutAtStop(text string, stops []string) (string, bool) {
 	for end := range len(text) + 1 {
 		for start := range end {
-			for _, stop := range stops {
-				if text[start:end] == stop {
-					return text[:start], true
-				}
+			if slices.Contains(stops, text[start:end]) {
+				return text[:start], true
 			}
 		}
 	}

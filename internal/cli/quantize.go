@@ -94,15 +94,15 @@ func (q *quantizeFlags) run(ctx context.Context, args []string) error {
 
 func (q *quantizeFlags) parseTensorTypes() error {
 	for _, arg := range q.tensorTypes {
-		at := strings.LastIndex(arg, "=")
-		if at < 1 {
+		pattern, name, found := strings.CutLast(arg, "=")
+		if !found || pattern == "" {
 			return usagef("--tensor-type %s: want RE=TYPE", arg)
 		}
-		t, err := quant.ParseType(arg[at+1:])
+		t, err := quant.ParseType(name)
 		if err != nil {
 			return usagef("--tensor-type %s: %w", arg, err)
 		}
-		q.options.TensorTypes = append(q.options.TensorTypes, quantize.TensorType{Pattern: arg[:at], Type: t})
+		q.options.TensorTypes = append(q.options.TensorTypes, quantize.TensorType{Pattern: pattern, Type: t})
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (s *Set) Matmul(f Format, depth int) *Matmul {
 	if l.BlockValues == 0 || depth == 0 || depth%l.BlockValues != 0 {
 		return nil
 	}
-	m := &Matmul{Encoding: Encoding{groupValues: l.GroupValues, hasOffset: l.HasOffset}, TileRows: 16, format: f, layout: l}
+	m := &Matmul{groupValues: l.GroupValues, hasOffset: l.HasOffset, TileRows: 16, format: f, layout: l}
 	if s.table != nil {
 		m.native = &s.table.Matmuls[slices.IndexFunc(s.table.Matmuls, func(k asm.Matmul) bool { return k.Format == l.Name })]
 		m.TileRows, m.bias = s.table.TileRows, m.native.Bias

@@ -69,12 +69,12 @@ func (e *Engine) cut(tokens []sampler.LogProb, samples int) (segments []Segment,
 		if last == 0 {
 			break
 		}
-		segments = append(segments, Segment{Span: audio.Span{Start: timeOf(tokens[0]), End: timeOf(tokens[last])}, tokens: tokens[:last+1]})
+		segments = append(segments, Segment{Start: timeOf(tokens[0]), End: timeOf(tokens[last]), tokens: tokens[:last+1]})
 		tokens = tokens[last+1:]
 	}
 	switch done = samples; {
 	case len(segments) == 0 && len(tokens) > 0:
-		segments = []Segment{{Span: audio.Span{Start: timeOf(tokens[0]), End: samples}, tokens: tokens}}
+		segments = []Segment{{Start: timeOf(tokens[0]), End: samples, tokens: tokens}}
 	case len(tokens) > 0:
 		done = segments[len(segments)-1].End
 	}

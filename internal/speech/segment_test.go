@@ -92,12 +92,12 @@ func TestTheNextWindowStartsInAPause(t *testing.T) {
 	const tenth = audio.SampleRate / 10
 	c := clip{make([]float32, 300*tenth), []audio.Span{{Start: 0, End: 50 * tenth}, {Start: 60 * tenth, End: 300 * tenth}}}
 	for at, want := range map[int]int{2: 2, 20: 20, 47: 50, 55: 55, 63: 59, 70: 70, 298: 298} {
-		if _, got := c.breakAtPause([]Segment{{Span: audio.Span{End: at * tenth}}}); got != want*tenth {
+		if _, got := c.breakAtPause([]Segment{{End: at * tenth}}); got != want*tenth {
 			t.Errorf("%d tenths of a second moved to %g, want %d", at, float64(got)/tenth, want)
 		}
 	}
 	for end, want := range map[int]int{80: 55, 200: 200} {
-		kept, got := c.breakAtPause([]Segment{{Span: audio.Span{End: 55 * tenth}}, {Span: audio.Span{Start: 60 * tenth, End: end * tenth}}})
+		kept, got := c.breakAtPause([]Segment{{End: 55 * tenth}, {Start: 60 * tenth, End: end * tenth}})
 		if got != want*tenth || kept[len(kept)-1].End != got {
 			t.Errorf("a last segment to %d gave %v and %d", end, kept, got)
 		}

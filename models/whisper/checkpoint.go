@@ -22,10 +22,8 @@ type checkpointConfig struct {
 
 func convertCheckpoint(text []byte, c *models.Conversion) error {
 	config := checkpointConfig{ // Transformers' defaults
-		sizes: sizes{
-			Vocabulary: 51865, Bands: 80, Width: 384, AudioPositions: audioPositions, Context: 448,
-			EncoderLayers: 4, EncoderHeads: 6, EncoderHidden: 1536, DecoderLayers: 4, DecoderHeads: 6, DecoderHidden: 1536,
-		},
+		Vocabulary: 51865, Bands: 80, Width: 384, AudioPositions: audioPositions, Context: 448,
+		EncoderLayers: 4, EncoderHeads: 6, EncoderHidden: 1536, DecoderLayers: 4, DecoderHeads: 6, DecoderHidden: 1536,
 		Activation: "gelu", Tied: true,
 	}
 	if err := json.Unmarshal(text, &config); err != nil {

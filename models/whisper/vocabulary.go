@@ -85,7 +85,7 @@ func nonSpeech(t *tokenizer.Tokenizer) (ids []int32) {
 	}
 	ban(" -", true)
 	ban(" '", true)
-	for _, symbol := range strings.Fields(symbols + " " + notes) {
+	for symbol := range strings.FieldsSeq(symbols + " " + notes) {
 		isNote := strings.Contains(notes, symbol)
 		ban(symbol, isNote)
 		ban(" "+symbol, isNote)

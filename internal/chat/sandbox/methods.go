@@ -139,8 +139,7 @@ func (r *run) split(name, text string, separator jinja.Value, cuts int) (jinja.V
 	}
 	parts := make([]string, cuts+1)
 	for ; cuts > 0; cuts-- {
-		at := strings.LastIndex(text, sep)
-		text, parts[cuts] = text[:at], text[at+len(sep):]
+		text, parts[cuts], _ = strings.CutLast(text, sep)
 	}
 	parts[0] = text
 	return stringList(parts), nil
