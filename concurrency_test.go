@@ -26,7 +26,10 @@ func TestConcurrentCallsGiveTheirOwnText(t *testing.T) {
 	for i := range calls {
 		running.Go(func() { results[i], errs[i] = godwit.Collect(shared.Generate(t.Context(), prompt(i), options(i)...)) })
 		running.Go(func() {
-			for range shared.Generate(t.Context(), prompt(i+1)) {
+			for _, err := range shared.Generate(t.Context(), prompt(i+1)) {
+				if err != nil {
+					t.Error(err)
+				}
 				break
 			}
 		})
@@ -103,7 +106,10 @@ func TestOpenAndCloseLeakNothing(t *testing.T) {
 	cycle := func() {
 		model, err := godwit.Open(t.Context(), good, godwit.Threads(4))
 		check(t, err)
-		for range model.Generate(t.Context(), "Once") {
+		for _, err := range model.Generate(t.Context(), "Once") {
+			if !errors.Is(err, godwit.ErrClosed) {
+				check(t, err)
+			}
 			check(t, model.Close())
 		}
 		_, err = godwit.Open(t.Context(), bad, godwit.Threads(4))

@@ -130,7 +130,7 @@ func (r *interruptible) Read(p []byte) (n int, err error) {
 	}
 	if pipe, ok := r.source.(interface{ SetReadDeadline(time.Time) error }); ok && pipe.SetReadDeadline(time.Now()) == nil {
 		select {
-		case <-done:
+		case <-done: //nolint:errcheck // the read ends in the deadline's error, and the caller gets the context's
 		case <-time.After(50 * time.Millisecond): // a file put into blocking mode accepts deadlines and ignores them
 		}
 		_ = pipe.SetReadDeadline(time.Time{})
