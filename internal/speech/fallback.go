@@ -97,17 +97,20 @@ func hasRun(tokens []int32) bool {
 	return false
 }
 
-// compressors are kept because each has most of a megabyte of tables.
-var compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+// compressors are kept because each has most of a megabyte of tables. Go's default level finds no repeats in a short text.
+var compressors = sync.Pool{New: func() any {
+	w, _ := zlib.NewWriterLevel(nil, zlib.BestCompression) // only a bad level fails
+	return w
+}}
 
 // compressionRatio is how much zlib shrinks a text, which is much for one that repeats itself.
 func compressionRatio(text string) float64 {
-	const emptyBlock = 4 // Go's writer ends with one, and zlib's own doesn't
+	const excess = 1 // the median of Go's bytes over those of zlib itself
 	var compressed bytes.Buffer
 	w := compressors.Get().(*zlib.Writer)
 	defer compressors.Put(w)
 	w.Reset(&compressed)
 	_, _ = w.Write([]byte(text)) // a bytes.Buffer takes everything
 	_ = w.Close()
-	return float64(len(text)) / float64(compressed.Len()-emptyBlock)
+	return float64(len(text)) / float64(compressed.Len()-excess)
 }
