@@ -43,6 +43,7 @@ func TestMain(m *testing.M) {
 		os.Setenv("VK_LAYER_SETTINGS_PATH", settings),
 		os.Setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
 		os.Setenv("GODWIT_CACHE", dir),
+		os.Setenv("MESA_SHADER_CACHE_DIR", dir), // Mesa's cache mixes up the code of different subgroup sizes
 	); err != nil {
 		log.Fatal(err)
 	}
