@@ -97,6 +97,7 @@ func TestMatmulAtTheLargestCodes(t *testing.T) {
 					}
 				}
 				x := append(slices.Repeat([]float32{1}, l.BlockValues), slices.Repeat([]float32{-1}, l.BlockValues)...)
+				x = slices.Repeat(x, 3) // both signs meet the loop over 4 tokens, and the one over the rest
 				checkSameBits(t, l.Name, multiplyRows(t, s.Matmul(f, l.BlockValues), weights, x, l.BlockValues),
 					multiplyRows(t, Generic.Matmul(f, l.BlockValues), weights, x, l.BlockValues))
 			}

@@ -73,7 +73,11 @@ func (m *matmul) integerStep(groups []group) step {
 		if f.codeBits == 5 { // its two runs need the register
 			groups[0].scale = m.spill(m.scratch, groups[0].scale)
 		}
-		exactSums = m.pairSums(groups[0], start)
+		if f.codeBits == 8 {
+			exactSums = m.signedPairSums(groups[0].codes)
+		} else {
+			exactSums = m.pairSums(groups[0].codes, start)
+		}
 	}
 	return func(records, outputs []address) {
 		for t, exact := range exactSums(records) {
@@ -95,17 +99,10 @@ func (m *matmul) integerStep(groups []group) step {
 	}
 }
 
-// pairSums is the dot product without VNNI. VPMADDUBSW saturates at int16, so narrow codes
-// are summed there only as far as is safe, and int8 codes move their signs to the input.
-func (m *matmul) pairSums(g group, start func(address) value) func([]address) [][]value {
-	codes, largest := g.codes, 1<<m.format.codeBits-1
-	var signs []value
-	if m.format.codeBits == 8 {
-		largest = 128
-		signs = each(len(codes), func(i int) value { return m.spill(m.scratch, codes[i]) })
-		codes = each(len(codes), func(i int) value { return m.do(opAbsBytes, g.codes[i]) })
-	}
-	safe := 32767 / (2 * 127 * largest)
+// pairSums is the dot product without VNNI, for codes of under 8 bits. VPMADDUBSW saturates at
+// int16, so they are summed there only as far as is safe.
+func (m *matmul) pairSums(codes []value, start func(address) value) func([]address) [][]value {
+	safe := 32767 / (2 * 127 * (1<<m.format.codeBits - 1))
 	ones := bits(0x00010001)
 	if len(codes) < 8 || !m.format.hasOffset { // a register is left
 		ones = m.held(ones)
@@ -115,11 +112,7 @@ func (m *matmul) pairSums(g group, start func(address) value) func([]address) []
 		shorts := make([]value, len(records))
 		for i := first; i < min(first+safe, len(codes)); i++ {
 			for t, record := range records {
-				input := word(record.plus(4 * i))
-				if signs != nil {
-					input = m.do(opSignBytes, input, signs[i])
-				}
-				if pairs := m.do(opMulPairs, codes[i], input); i == first {
+				if pairs := m.do(opMulPairs, codes[i], word(record.plus(4*i))); i == first {
 					shorts[t] = pairs
 				} else {
 					shorts[t] = m.do(opAddShorts, shorts[t], pairs)
@@ -142,6 +135,30 @@ func (m *matmul) pairSums(g group, start func(address) value) func([]address) []
 			for t := 0; t < len(records); t += together {
 				addRun(sums[t:][:together], records[t:][:together], first)
 			}
+		}
+		return slices.Collect(slices.Chunk(sums, 1))
+	}
+}
+
+// signedPairSums is pairSums for int8 codes: their magnitudes are the unsigned operand, and their signs move to the input.
+// The codes wait in scratch memory, which leaves registers to take all the tokens through each stage together.
+func (m *matmul) signedPairSums(codes []value) func([]address) [][]value {
+	codes = each(len(codes), func(i int) value { return m.spill(m.scratch, codes[i]) })
+	ones := m.held(bits(0x00010001))
+	return func(records []address) [][]value {
+		var sums []value
+		stage := func(f func(t int) value) []value { return each(len(records), f) }
+		for i, code := range codes {
+			signs := m.held(code)
+			magnitudes := m.do(opAbsBytes, signs)
+			x := stage(func(t int) value { return m.held(word(records[t].plus(4 * i))) })
+			x = stage(func(t int) value { return m.do(opSignBytes, x[t], signs) })
+			x = stage(func(t int) value { return m.do(opMulPairs, magnitudes, x[t]) })
+			x = stage(func(t int) value { return m.do(opWidenPairs, x[t], ones) })
+			if i > 0 {
+				x = stage(func(t int) value { return m.do(opAddInt, x[t], sums[t]) })
+			}
+			sums = x
 		}
 		return slices.Collect(slices.Chunk(sums, 1))
 	}
