@@ -69,12 +69,12 @@ func generatePanelTile(p *program, rows, vectors int, shorts bool) {
 		})
 		for r, row := range aRows {
 			factor := arrange(word(address{base: row, index: k, scale: 1}))
-			if vectors > 1 && (!shorts || p.dot != pairDot) { // otherwise the products need its register
+			if vectors > 1 {
 				factor = p.held(factor)
 			}
 			for v, column := range columns {
 				if shorts {
-					p.dotShorts(sums[r][v], column, factor)
+					p.update(opDotShorts, sums[r][v], column, factor)
 				} else {
 					p.update(opMulAdd, sums[r][v], column, factor)
 				}
@@ -84,14 +84,6 @@ func generatePanelTile(p *program, rows, vectors int, shorts bool) {
 		p.advanceBy(b, bStride)
 	})
 	storePanelTile(p, sums, shorts)
-}
-
-func (p *program) dotShorts(sum, a, b value) {
-	if p.dot == pairDot {
-		p.update(opAddInt, sum, sum, p.do(opWidenPairs, a, b))
-	} else {
-		p.update(opDotShorts, sum, a, b)
-	}
 }
 
 func storePanelTile(p *program, sums [][]value, shorts bool) {

@@ -67,6 +67,10 @@ func (x *x86) finish() {
 
 func (x *x86) instruction(in *instruction) {
 	switch form, single := x86Forms[in.op]; {
+	case x.dot == pairDot && in.op == opDotShorts:
+		products, sums := x.vector(x.spare()), x.vector(in.dst)
+		x.line("VPMADDWD", x.loaded(in.values[1]), x.vector(in.values[0].register), products)
+		x.line("VPADDD", products, sums, sums)
 	case !x.wide && (in.op == opDot || in.op == opDotShorts):
 		x.vexDot(in)
 	case single:
